@@ -77,3 +77,10 @@ status job_pause(const job *self, error *err) {
     poll(NULL, 0, 10);
     return job_check(self, err);
 }
+
+status job_may_connect(const job *self, const char *host, uint16_t port, error *err) {
+    if (!job_is_confined(self))
+        return STATUS_OK;
+    return FAIL(err, STATUS_DENIED, "%s:%u cannot be reached from here",
+                excerpt_of(host, strlen(host)).text, port);
+}

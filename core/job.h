@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "core/simd.h"
+#include "core/simd_level.h"
 
 #define LIMIT_NOTES 20
 
@@ -56,6 +56,15 @@ void job_clear_notes(job *self);
 MUST_USE status job_check(const job *self, error *err);
 /* Waits a little for something that another process holds. */
 MUST_USE status job_pause(const job *self, error *err);
+
+/* A confined job serves somebody else, so it must not use this process's environment, credentials
+ * or files of settings. */
+static inline bool job_is_confined(const job *self) {
+    return self->root != ROOT_ANYWHERE;
+}
+
+/* STATUS_DENIED unless the job may reach this host. Call it for each connection that is made. */
+MUST_USE status job_may_connect(const job *self, const char *host, uint16_t port, error *err);
 
 /* The longest record or value that a reader takes. */
 static inline size_t job_record_limit_bytes(const job *self) {

@@ -3,37 +3,15 @@
 #define INTO_CORE_SIMD_H
 
 #include "core/base.h"
+#include "core/simd_level.h"
 
-#if defined(__x86_64__)
+#if HAS_X86_VECTORS
 #include <immintrin.h>
-#define HAS_X86_VECTORS 1
 #define TARGET_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt,pclmul")))
 #define TARGET_AVX512                                                                              \
     __attribute__((target("avx2,bmi,bmi2,popcnt,pclmul,avx512f,avx512bw,avx512dq,avx512vl,"        \
                           "avx512cd,avx512vbmi,avx512vbmi2")))
-#else
-#define HAS_X86_VECTORS 0
 #endif
-
-typedef enum simd_level {
-    SIMD_PORTABLE,
-    SIMD_AVX2,
-    SIMD_AVX512
-} simd_level;
-
-/* The best that this processor runs. */
-static inline simd_level simd_detect(void) {
-#if HAS_X86_VECTORS
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
-        !__builtin_cpu_supports("pclmul"))
-        return SIMD_PORTABLE;
-    return __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vbmi")
-               ? SIMD_AVX512
-               : SIMD_AVX2;
-#else
-    return SIMD_PORTABLE;
-#endif
-}
 
 /* Sixteen bytes, in whatever registers the machine's baseline has. Comparing gives 0 or 255. */
 typedef unsigned char bytes16 __attribute__((vector_size(16)));

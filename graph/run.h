@@ -6,7 +6,7 @@
 #include "graph/route.h"
 #include "graph/stage.h"
 
-#define LIMIT_STEPS 16
+#define LIMIT_STEPS 32
 
 /* A change that the request asks for, whatever the route. */
 typedef struct step {
