@@ -3,7 +3,7 @@
 #define INTO_CORE_PRINT_AVX512_H
 
 #include "core/column.h"
-#include "core/simd_level.h"
+#include "core/simd.h"
 
 /* What one value may take of `printed`; its cell points at a part of that. */
 #define PRINTED_SLOT_BYTES 32

@@ -35,11 +35,11 @@ static ALWAYS_INLINE uint32_t bytes16_mask(bytes16 flags) {
 #endif
 }
 
-/* Bit i tells whether byte i of the 64 at `block` is `byte`. */
-static ALWAYS_INLINE uint64_t block_match_portable(const char *block, char byte) {
+/* Bit i tells whether byte i of the 64 at `bytes` is `byte`. */
+static ALWAYS_INLINE uint64_t block_match_portable(const char *bytes, char byte) {
     uint64_t mask = 0;
     for (int at = 0; at < 64; at += 16)
-        mask |= (uint64_t)bytes16_mask((bytes16)(bytes16_load(block + at) == (unsigned char)byte))
+        mask |= (uint64_t)bytes16_mask((bytes16)(bytes16_load(bytes + at) == (unsigned char)byte))
                 << at;
     return mask;
 }
@@ -52,16 +52,16 @@ static ALWAYS_INLINE uint64_t prefix_parity_portable(uint64_t bits) {
 }
 
 #if HAS_X86_VECTORS
-TARGET_AVX2 static ALWAYS_INLINE uint64_t block_match_avx2(const char *block, char byte) {
+TARGET_AVX2 static ALWAYS_INLINE uint64_t block_match_avx2(const char *bytes, char byte) {
     __m256i wanted = _mm256_set1_epi8(byte);
-    __m256i low = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)block), wanted);
-    __m256i high = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)(block + 32)), wanted);
+    __m256i low = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)bytes), wanted);
+    __m256i high = _mm256_cmpeq_epi8(_mm256_loadu_si256((const __m256i *)(bytes + 32)), wanted);
     return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)(uint32_t)_mm256_movemask_epi8(high)
                                                      << 32;
 }
 
-TARGET_AVX512 static ALWAYS_INLINE uint64_t block_match_avx512(const char *block, char byte) {
-    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(block), _mm512_set1_epi8(byte));
+TARGET_AVX512 static ALWAYS_INLINE uint64_t block_match_avx512(const char *bytes, char byte) {
+    return _mm512_cmpeq_epi8_mask(_mm512_loadu_si512(bytes), _mm512_set1_epi8(byte));
 }
 
 TARGET_AVX2 static ALWAYS_INLINE uint64_t prefix_parity_clmul(uint64_t bits) {
@@ -71,7 +71,7 @@ TARGET_AVX2 static ALWAYS_INLINE uint64_t prefix_parity_clmul(uint64_t bits) {
 #endif
 
 /* A scanner is written once, as an always-inlined function of these two, and compiled per level. */
-typedef uint64_t block_match_function(const char *block, char byte);
+typedef uint64_t block_match_function(const char *bytes, char byte);
 typedef uint64_t prefix_parity_function(uint64_t bits);
 
 /* The lowest `count` bits; all of them from 64 on. */

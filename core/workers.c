@@ -1,5 +1,7 @@
 #include "core/workers.h"
 
+#include "core/simd.h"
+
 enum {
     SPINS_BEFORE_SLEEP = 2000,
     STACK_BYTES = 2 << 20

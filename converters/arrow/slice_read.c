@@ -1,6 +1,8 @@
 /* Validity, offsets, nesting, dictionaries and runs. */
 #include "converters/arrow/slice.h"
 
+#include "core/simd.h"
+
 #define NO_VALUE (-1)
 
 void slicer_release(slicer *self) {

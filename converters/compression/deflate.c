@@ -7,6 +7,8 @@
 #include <libdeflate.h>
 #include <zlib.h>
 
+#include "core/simd.h"
+
 #define BLOCK_BYTES (512 * KIB)
 
 uint32_t deflate_checksum(uint32_t before, const char *data, size_t size) {

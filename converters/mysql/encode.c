@@ -8,6 +8,7 @@
 #include "core/number_print.h"
 #include "core/powers.h"
 #include "core/print.h"
+#include "core/simd.h"
 
 enum {
     FIRST_DAY = -719162, /* 0001-01-01; the server's year 0 lacks its leap day */

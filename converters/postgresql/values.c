@@ -4,6 +4,7 @@
 #include "core/conform.h"
 #include "core/powers.h"
 #include "core/print.h"
+#include "core/simd.h"
 
 /* The days that the server's dates and timestamps span, counted from 2000. */
 #define FIRST_DAY INT64_C(-2451545)

@@ -3,6 +3,7 @@
 #include "converters/parquet/read/assemble.h"
 
 #include "converters/parquet/read/convert.h"
+#include "core/simd.h"
 
 /* The next of each, depth first. */
 typedef struct assembly {
