@@ -33,6 +33,8 @@ add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_p
 
 # Everything but the programs and the modules. Programs export it, and modules call back into it.
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c)
+file(GLOB rule_sources CONFIGURE_DEPENDS rules/shape/*.c)
+list(APPEND engine_sources ${rule_sources})
 list(FILTER engine_sources EXCLUDE REGEX "make_powers")
 add_library(engine OBJECT ${engine_sources} ${CMAKE_BINARY_DIR}/powers.c)
 target_link_libraries(engine PUBLIC Threads::Threads cjson csv m ${CMAKE_DL_LIBS})

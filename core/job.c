@@ -37,6 +37,7 @@ status job_init(job *self, size_t threads, size_t memory_bytes, error *err) {
 
 void job_release(job *self) {
     workers_free(self->workers);
+    self->notes_kept = 0;
     job_clear_notes(self);
     memory_charge(NULL);
 }
@@ -62,7 +63,7 @@ void job_note(job *self, const char *format, ...) {
 }
 
 void job_clear_notes(job *self) {
-    while (self->note_count)
+    while (self->note_count > self->notes_kept)
         memory_free(self->notes[--self->note_count]);
     self->notes_dropped = 0;
 }

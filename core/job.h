@@ -39,6 +39,7 @@ typedef struct job {
     pthread_mutex_t notes_lock;
     char *notes[LIMIT_NOTES];
     size_t note_count;
+    size_t notes_kept;
     size_t notes_dropped;
 } job;
 
@@ -50,7 +51,12 @@ void job_release(job *self);
 
 /* Tells the user of a guess or a change, once however often it is said. Any thread. */
 PRINTF_LIKE(2) void job_note(job *self, const char *format, ...);
+/* For a fresh start. It leaves those that were there at the last job_keep_notes(). */
 void job_clear_notes(job *self);
+
+static inline void job_keep_notes(job *self) {
+    self->notes_kept = self->note_count;
+}
 
 /* STATUS_CANCELLED once the job is asked to stop. Loops that wait or run long call it. */
 MUST_USE status job_check(const job *self, error *err);

@@ -22,7 +22,8 @@ typedef struct endpoint {
     options options;
     struct session *session; /* borrowed; NULL unless runs share a connection: see graph/store.h */
     int descriptor;          /* of a stream; borrowed */
-    bool scratch;            /* the stream is a file that may be emptied and written again */
+    void *handle; /* borrowed; of an end within this process, such as an operator of a plan */
+    bool scratch; /* the stream is a file that may be emptied and written again */
 
     /* A source keeps these from one pass to the next. */
     input *input;

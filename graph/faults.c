@@ -31,13 +31,12 @@ status faults_add_record(faults *self, size_t next_row, row_origin where, error 
 }
 
 status faults_keep_rows(faults *self, const uint32_t *rows, size_t count, error *err) {
-    bool all_were_left = !self->sources.size;
-    if (all_were_left && !buffer_reserve(&self->sources, count * sizeof *rows))
+    if (!buffer_resize(&self->spare, count * sizeof *rows))
         return FAIL_MEMORY(err);
-    uint32_t *sources = (uint32_t *)self->sources.data;
+    uint32_t *sources = (uint32_t *)self->spare.data;
     for (size_t i = 0; i < count; i++)
-        sources[i] = all_were_left ? rows[i] : sources[rows[i]];
-    self->sources.size = count * sizeof *rows;
+        sources[i] = (uint32_t)faults_source_row(self, rows[i]);
+    buffer_swap(&self->sources, &self->spare);
     return STATUS_OK;
 }
 
@@ -74,4 +73,5 @@ void faults_release(faults *self) {
     buffer_release(&self->list);
     buffer_release(&self->texts);
     buffer_release(&self->sources);
+    buffer_release(&self->spare);
 }

@@ -40,6 +40,7 @@ typedef struct faults {
     buffer list;
     buffer texts;
     buffer sources; /* uint32: the reader's row for each row that is left; empty if all are */
+    buffer spare;
     /* Set by a reader that can tell, before any row can fail. */
     row_origin (*locate)(void *lane, size_t row);
     void *lane;
@@ -61,7 +62,7 @@ static inline size_t faults_source_row(const faults *self, size_t row) {
  * `err` has its row in the batch and its column. */
 MUST_USE status faults_add_value(faults *self, fault_kind kind, error *err);
 MUST_USE status faults_add_record(faults *self, size_t next_row, row_origin where, error *err);
-/* A step that drops rows tells which it keeps, in order. */
+/* A step that drops or repeats rows tells which it gives, in order. */
 MUST_USE status faults_keep_rows(faults *self, const uint32_t *rows, size_t count, error *err);
 /* By row, then by kind, then as they were found. */
 void faults_sort(faults *self);

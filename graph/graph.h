@@ -21,6 +21,7 @@ typedef struct node {
     const char *item;       /* what `::` selects, such as "table"; NULL if nothing */
     bool slash_before_path; /* `name:///path` is relative, as in SQLAlchemy's URIs */
     bool on_server;         /* a store that is reached by a URI: see graph/address.h */
+    bool read_once;         /* a second reading may cost money, or give other rows */
     const char *module;     /* of a database: where its store_ops are, and their symbol there */
     const char *store_symbol;
     const char *family; /* files of formats with the same one are typed together; may be NULL */

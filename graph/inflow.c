@@ -30,15 +30,26 @@ static status open_reader(inflow *self, const edge *along, const reader_ops *ops
     return STATUS_OK;
 }
 
+static status name_step(const inflow_step *failed, status result, error *err) {
+    char cause[sizeof err->cause];
+    if (!result || !failed->label || result == STATUS_CANCELLED)
+        return result;
+    memcpy(cause, err->cause, sizeof cause);
+    return FAIL(err, result, "%s: %s", failed->label, cause);
+}
+
 static status open_step(inflow *self, const edge *along, step wanted, error *err) {
     void *state = memory_new(1, wanted.ops->state_size);
     if (!state)
         return FAIL_MEMORY(err);
     inflow_step *added = &self->steps[self->step_count++];
-    *added = (inflow_step){
-        wanted.ops, along, {self->context.job, wanted.argument, self->schema, self->schema}, state};
+    *added = (inflow_step){wanted.ops,
+                           along,
+                           {self->context.job, wanted.argument, self->schema, self->schema},
+                           state,
+                           wanted.label};
     if (added->ops->open)
-        TRY(added->ops->open(state, &added->context, err));
+        TRY(name_step(added, added->ops->open(state, &added->context, err), err));
     self->schema = added->context.schema;
     return STATUS_OK;
 }
@@ -50,7 +61,9 @@ status inflow_open(inflow *self, run *owner, endpoint *source, const route *way,
                                  .source = source,
                                  .pins = owner->pins,
                                  .hints = hints,
-                                 .row_count = SIZE_UNKNOWN}};
+                                 .row_count = SIZE_UNKNOWN},
+                     .order_lock = PTHREAD_MUTEX_INITIALIZER,
+                     .order_changed = PTHREAD_COND_INITIALIZER};
     if (endpoint_format(source)->kind == NODE_BYTES)
         TRY(blame(endpoint_input(source, owner->job, &self->context.input, err), NULL, source,
                   err));
@@ -84,6 +97,7 @@ status inflow_claim(inflow *self, inflow_lane *lane, error *err) {
     endpoint *source = self->context.source;
     TRY(blame(self->reader->claim(self->state, lane->stages[0], &lane->piece, err), self->edge,
               source, err));
+    lane->sequence = self->claimed++;
     const input *stored = source->input;
     if (lane->piece.progress == 0 && stored && stored->size_bytes &&
         stored->size_bytes != SIZE_UNKNOWN)
@@ -91,7 +105,7 @@ status inflow_claim(inflow *self, inflow_lane *lane, error *err) {
     return STATUS_OK;
 }
 
-status inflow_work(inflow *self, inflow_lane *lane, bool with_steps, error *err) {
+static status decode(inflow *self, inflow_lane *lane, bool with_steps, error *err) {
     piece *next = &lane->piece;
     endpoint *source = self->context.source;
     TRY(blame(self->reader->decode(self->state, lane->stages[0], next, err), self->edge, source,
@@ -101,15 +115,44 @@ status inflow_work(inflow *self, inflow_lane *lane, bool with_steps, error *err)
     if (with_steps && is_whole_source && lane->rows_read && lane->faults.tolerated &&
         !lane->faults.locate)
         TRY(column_copy(&lane->original, next->rows, err));
-    for (size_t i = 0; with_steps && i < self->step_count && next->rows && next->rows->length;
-         i++) {
-        const inflow_step *each = &self->steps[lane->steps_taken++];
-        TRY(blame(each->ops->apply(each->state, lane->stages[i + 1], next, err), each->edge, source,
-                  err));
-    }
-    if (next->rows && !next->rows->length)
-        next->rows = NULL;
     return STATUS_OK;
+}
+
+/* The earlier pieces are each with a thread of their own, so this wait ends. */
+static void await_order(inflow *self, const inflow_step *at, uint64_t sequence) {
+    pthread_mutex_lock(&self->order_lock);
+    while (at->passed != sequence)
+        pthread_cond_wait(&self->order_changed, &self->order_lock);
+    pthread_mutex_unlock(&self->order_lock);
+}
+
+static void pass_order_on(inflow *self, inflow_step *at) {
+    pthread_mutex_lock(&self->order_lock);
+    at->passed++;
+    pthread_cond_broadcast(&self->order_changed);
+    pthread_mutex_unlock(&self->order_lock);
+}
+
+status inflow_work(inflow *self, inflow_lane *lane, bool with_steps, error *err) {
+    piece *next = &lane->piece;
+    status result = decode(self, lane, with_steps, err);
+    /* Also a piece that has failed, or has no rows left, takes its place in each order. */
+    for (size_t i = 0; with_steps && i < self->step_count; i++) {
+        inflow_step *each = &self->steps[i];
+        if (each->ops->in_order)
+            await_order(self, each, lane->sequence);
+        if (!result && next->rows && next->rows->length) {
+            lane->steps_taken++;
+            result =
+                name_step(each, each->ops->apply(each->state, lane->stages[i + 1], next, err), err);
+            result = blame(result, each->edge, self->context.source, err);
+        }
+        if (each->ops->in_order)
+            pass_order_on(self, each);
+    }
+    if (!result && next->rows && !next->rows->length)
+        next->rows = NULL;
+    return result;
 }
 
 status inflow_turn(inflow *self, inflow_lane *lane, status outcome, error *err) {

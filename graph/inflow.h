@@ -9,6 +9,8 @@ typedef struct inflow_step {
     const edge *edge; /* NULL for a step of the request */
     stepping context;
     void *state;
+    const char *label;
+    uint64_t passed; /* pieces that are past it, if it works in order */
 } inflow_step;
 
 /* Must not move once it is open. */
@@ -22,11 +24,15 @@ typedef struct inflow {
     void *state;
     inflow_step steps[LIMIT_STEPS + LIMIT_ROUTE];
     size_t step_count;
+    uint64_t claimed;
+    pthread_mutex_t order_lock;
+    pthread_cond_t order_changed;
 } inflow;
 
 /* The lanes of each stage, for one piece. A zeroed lane is ready, and then serves one inflow. */
 typedef struct inflow_lane {
     piece piece;
+    uint64_t sequence;
     size_t rows_read;
     size_t steps_taken;
     faults faults;

@@ -88,7 +88,9 @@ static status pass_turn(void *context, size_t lane, status outcome, error *err) 
     if (!outcome && owner->job->progress)
         owner->job->progress(owner->job->progress_context, owner->rows_read,
                              mine->in.piece.progress);
-    return outcome;
+    /* Types that are still a guess need the rest of the source. */
+    return !outcome && mine->in.piece.enough && !self->in.context.provisional ? STATUS_ENOUGH
+                                                                              : outcome;
 }
 
 status pass_move_rows(pass *self, error *err) {

@@ -24,7 +24,7 @@ static status pass_open_source(pass *self, error *err) {
     owner->rows_written = 0;
     owner->passes++;
     return inflow_open(&self->in, owner, owner->source, &owner->route,
-                       self->out.context.existing_schema, err);
+                       owner->ignores_hints ? NULL : self->out.context.existing_schema, err);
 }
 
 /* Opens the source; if `settled`, with a schema that is no longer a guess. */
@@ -54,8 +54,7 @@ static status pass_open(pass *self, bool settled, error *err) {
 }
 
 static status pass_discover(pass *self, bool settled, error *err) {
-    (void)settled;
-    TRY(pass_open(self, true, err));
+    TRY(pass_open(self, settled || !self->run->without_rows, err));
     self->run->rows_read = self->in.context.row_count;
     return STATUS_OK;
 }
@@ -66,13 +65,19 @@ static status pass_write(pass *self, bool settled, error *err) {
     TRY(outflow_start(&self->out, self->run->staged ? &self->run->schema : self->in.schema, err));
     TRY(rejects_open(&self->rejects, self->run, err));
     self->writes = true;
-    return pass_move_rows(self, err);
+    return self->run->without_rows ? STATUS_OK : pass_move_rows(self, err);
 }
 
 static status pass_relay(pass *self, error *err) {
     outflow *out = &self->out;
     TRY(rewind_session(self->run->source, !self->run->passes++, err));
     return blame(out->writer->transfer(out->state, err), out->edge, self->run->target, err);
+}
+
+static status pass_commit(pass *self, error *err) {
+    if (self->rejects.run)
+        TRY(rejects_commit(&self->rejects, err));
+    return self->run->dry ? STATUS_OK : outflow_commit(&self->out, err);
 }
 
 static status pass_convert(pass *self, bool settled, error *err) {
@@ -84,10 +89,8 @@ static status pass_convert(pass *self, bool settled, error *err) {
     TRY(self->out.writer->transfer ? pass_relay(self, err) : pass_write(self, settled, err));
     TRY(outflow_finish(&self->out, err));
     owner->appended = self->out.context.existing;
-    if (self->rejects.run)
-        TRY(rejects_commit(&self->rejects, err));
-    if (!owner->staged && !owner->dry)
-        TRY(outflow_commit(&self->out, err));
+    if (!owner->staged)
+        TRY(pass_commit(self, err));
     owner->bytes_written = outflow_written_bytes(&self->out);
     return STATUS_OK;
 }
@@ -163,7 +166,7 @@ status run_route(run *self, error *err) {
 }
 
 static status run_passes(run *self, status (*attempt)(pass *, bool settled, error *), error *err) {
-    bool settled = false;
+    bool settled = self->settles_first;
     bool is_first = true;
     pass own;
     for (int restarts = 0; restarts <= LIMIT_RESTARTS;) {
@@ -176,12 +179,13 @@ static status run_passes(run *self, status (*attempt)(pass *, bool settled, erro
         bool guessed = current->in.context.provisional;
         bool spoilt =
             current->out.committing || (current->out.final && outflow_written_bytes(&current->out));
-        if (self->staged && !result && !self->skipped)
+        if (self->staged && !result && !self->skipped) {
             outflow_shrink(&current->out);
-        else
+        } else {
             outflow_close(&current->out);
+            rejects_close(&current->rejects);
+        }
         inflow_close(&current->in);
-        rejects_close(&current->rejects);
         const input *stored = self->source->input;
         if (stored)
             self->bytes_read =
@@ -193,7 +197,8 @@ static status run_passes(run *self, status (*attempt)(pass *, bool settled, erro
             continue;
         }
         /* What does not fit as the guessed type may fit as the true one. */
-        bool doubtful = result == STATUS_UNFIT && guessed && !settled && !spoilt;
+        bool doubtful =
+            (result == STATUS_UNFIT || result == STATUS_MISSING) && guessed && !settled && !spoilt;
         if (result != STATUS_AGAIN && !doubtful)
             return result;
         if (spoilt)
@@ -215,19 +220,19 @@ status run_convert(run *self, error *err) {
 }
 
 status run_stage(run *self, error *err) {
-    if (self->rejects_path || self->dry)
-        return FAIL(err, STATUS_USAGE, "--rejects and --dry-run work on one table at a time");
     self->staged = memory_new(1, sizeof *self->staged);
     return self->staged ? run_convert(self, err) : FAIL_MEMORY(err);
 }
 
 status run_commit(run *self, error *err) {
-    return self->skipped ? STATUS_OK : outflow_commit(&self->staged->out, err);
+    return self->skipped ? STATUS_OK : pass_commit(self->staged, err);
 }
 
 void run_release(run *self) {
-    if (self->staged)
+    if (self->staged) {
         outflow_close(&self->staged->out);
+        rejects_close(&self->staged->rejects);
+    }
     memory_free(self->staged);
     for (size_t i = 0; i < self->excluded_count; i++)
         memory_free(self->reasons[i]);

@@ -12,6 +12,7 @@
 typedef struct step {
     const step_ops *ops;
     const void *argument;
+    const char *label; /* names it in its failures; may be NULL */
 } step;
 
 typedef struct run {
@@ -29,6 +30,9 @@ typedef struct run {
     uint64_t most_rejects;
     bool checks_in_order; /* a step finds faults only in its turn */
     bool dry;             /* everything is done but the commit, and a stream gets nothing */
+    bool without_rows;    /* a dry run that only opens and finishes its stages */
+    bool settles_first;   /* no stage but the reader sees a guessed schema */
+    bool ignores_hints;   /* the source's columns are not the target's, so its types say nothing */
 
     /* Those that the request rules out have no reason; those that declined have one. */
     const edge *excluded[LIMIT_EDGES];

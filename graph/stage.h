@@ -43,6 +43,7 @@ typedef struct piece {
      * contents. NULL passes nothing on. */
     batch *rows;
     faults *faults;
+    bool enough; /* set by a step that will pass on no later rows */
 } piece;
 
 /* A reader whose guess proves wrong passes on no more rows, learns from the rest of the input,
@@ -77,6 +78,9 @@ typedef struct step_ops {
     void (*close)(void *state);
     /* In order, for a piece that `apply` has seen; may be NULL. Its rows are gone by then. */
     status (*absorb)(void *state, void *lane, piece *next, error *err);
+    bool in_order;    /* `apply` sees the pieces one at a time and in order, so it can keep state */
+    bool takes_cells; /* it works at `fields` too */
+    bool keeps_columns; /* each column that it gives is the input's of that name */
 } step_ops;
 
 typedef enum if_exists {

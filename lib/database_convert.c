@@ -81,6 +81,9 @@ bool database_is_source(const cJSON *document, const into_context *context) {
 static status check_options(const request *whole, error *err) {
     static const char *const for_one_table[] = {"type",  "schema", "columns",     "filter", "query",
                                                 "param", "key",    "primary-key", "index"};
+    if (option_text(&whole->general, "rejects", NULL) ||
+        option_flag(&whole->general, "dry-run", false))
+        return FAIL(err, STATUS_USAGE, "--rejects and --dry-run work on one table at a time");
     const options *lists[] = {&whole->general, &whole->specific};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (size_t i = 0; i < lists[list]->count; i++) {

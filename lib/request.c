@@ -203,8 +203,8 @@ static status read_general(request *self, const option *given, error *err) {
     return STATUS_OK;
 }
 
-static void add_step(run *plan, const step_ops *ops, const void *argument) {
-    plan->steps[plan->step_count++] = (step){ops, argument};
+static void add_step(run *plan, const step_ops *ops, const void *argument, const char *label) {
+    plan->steps[plan->step_count++] = (step){ops, argument, label};
 }
 
 /* A row must match every --filter. The source is told too, so that it can skip what will not. */
@@ -224,7 +224,7 @@ static status plan_filter(request *self, error *err) {
             all.failed ? FAIL_MEMORY(err) : options_add(hints, "filter", buffer_text(&all), err);
     buffer_release(&all);
     if (!result && option_text(hints, "filter", NULL)) {
-        add_step(&self->run, &filter_step, option_text(hints, "filter", NULL));
+        add_step(&self->run, &filter_step, option_text(hints, "filter", NULL), NULL);
         self->run.via = &batches_node;
     }
     return result;
@@ -266,7 +266,7 @@ static status plan_rejects(request *self, error *err) {
     plan->dry = option_flag(given, "dry-run", false);
     plan->checks_in_order = constraints_need_order(&self->schema.checks);
     if (self->schema.checks.count)
-        add_step(plan, &check_step, &self->schema.checks);
+        add_step(plan, &check_step, &self->schema.checks, NULL);
     if (plan->rejects_path && uri_is_stream(plan->rejects_path))
         return FAIL(err, STATUS_USAGE, "--rejects takes a file, not a stream");
     return plan->rejects_path || plan->most_rejects == UINT64_MAX
@@ -283,15 +283,15 @@ static status plan_steps(request *self, error *err) {
         TRY(read_general(self, &given->items[i], err));
     plan->pins = types->pins.child_count ? &types->pins : NULL;
     if (option_flag(given, "flatten", false)) {
-        add_step(plan, &flatten_step, NULL);
+        add_step(plan, &flatten_step, NULL, NULL);
         TRY(options_add(&self->source.options, "flatten", "true", err));
     }
     if (plan->pins || types->layout->type)
-        add_step(plan, &retype_step, types);
+        add_step(plan, &retype_step, types, NULL);
     TRY(plan_rejects(self, err));
     TRY(plan_filter(self, err));
     if (option_text(given, "columns", NULL))
-        add_step(plan, &select_step, given);
+        add_step(plan, &select_step, given, "--columns");
     return STATUS_OK;
 }
 

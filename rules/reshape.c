@@ -1,41 +1,28 @@
 #include "rules/steps.h"
 
 #include "core/conform.h"
+#include "rules/rule.h"
 
 /* Each of these steps owns its schema, and each lane is a batch of that schema. */
 typedef struct reshaping {
     job *job;
     field schema;
-    size_t *positions; /* of the selected columns */
     bool unchanged;
 } reshaping;
 
-static void reshape_release(void *lane) {
+void batch_lane_release(void *lane) {
     column_release(lane);
 }
 
 static void reshape_close(void *state) {
     reshaping *self = state;
     field_release(&self->schema);
-    memory_free(self->positions);
 }
 
 static void reshape_start(reshaping *self, stepping *context) {
     self->job = context->job;
     self->schema.type = TYPE_STRUCT;
     context->schema = &self->schema;
-}
-
-static status refuse_name(const field *table, const char *name, const char *asked_by, error *err) {
-    const char *nearest = NULL;
-    for (size_t i = 0; i < table->child_count; i++)
-        if (!nearest || name_distance(name, table->children[i].name) < name_distance(name, nearest))
-            nearest = table->children[i].name;
-    if (nearest)
-        error_hint(err, "The nearest name is '%s'. `into discover` lists them all.",
-                   excerpt_of(nearest, strlen(nearest)).text);
-    return FAIL(err, STATUS_MISSING, "it has no column '%s', which %s names",
-                excerpt_of(name, strlen(name)).text, asked_by);
 }
 
 static bool is_flattened(const field *type) {
@@ -96,44 +83,8 @@ static status flatten_apply(void *state, void *lane, piece *next, error *err) {
     return STATUS_OK;
 }
 
-const step_ops flatten_step = {sizeof(reshaping), sizeof(batch),   flatten_open,
-                               flatten_apply,     reshape_release, reshape_close};
-
-static status select_open(void *state, stepping *context, error *err) {
-    reshaping *self = state;
-    const options *given = context->argument;
-    reshape_start(self, context);
-    self->positions = memory_new(given->count, sizeof *self->positions);
-    if (!self->positions)
-        return FAIL_MEMORY(err);
-    for (const option *each = given->items; each < given->items + given->count; each++) {
-        if (strcmp(each->name, "columns") != 0)
-            continue;
-        const field *found = field_find(context->input, each->value);
-        if (!found)
-            return refuse_name(context->input, each->value, "--columns", err);
-        if (field_find(&self->schema, each->value))
-            return FAIL(err, STATUS_USAGE, "--columns names '%s' twice",
-                        excerpt_of(each->value, strlen(each->value)).text);
-        self->positions[self->schema.child_count] = (size_t)(found - context->input->children);
-        TRY(field_add_copy(&self->schema, found->name, found, err));
-    }
-    return STATUS_OK;
-}
-
-static status select_apply(void *state, void *lane, piece *next, error *err) {
-    const reshaping *self = state;
-    batch *out = lane;
-    TRY(column_renew(out, &self->schema, err));
-    out->length = next->rows->length;
-    for (size_t i = 0; i < out->child_count; i++)
-        column_swap(&next->rows->children[self->positions[i]], &out->children[i]);
-    next->rows = out;
-    return STATUS_OK;
-}
-
-const step_ops select_step = {sizeof(reshaping), sizeof(batch),   select_open,
-                              select_apply,      reshape_release, reshape_close};
+const step_ops flatten_step = {sizeof(reshaping),  sizeof(batch), flatten_open,       flatten_apply,
+                               batch_lane_release, reshape_close, .takes_cells = true};
 
 /* Follows a name with dots into structs, and through the lists on the way. */
 static field *find_nested(field *parent, const char *path) {
@@ -163,8 +114,11 @@ static status retype_open(void *state, stepping *context, error *err) {
     for (const field *pin = wanted->pins.children;
          pin < wanted->pins.children + wanted->pins.child_count; pin++) {
         field *found = find_nested(&self->schema, pin->name);
-        if (!found)
-            return refuse_name(&self->schema, pin->name, "--type", err);
+        if (!found) {
+            hint_nearest_column(&self->schema, pin->name, err);
+            return FAIL(err, STATUS_MISSING, "it has no column '%s', which --type names",
+                        excerpt_of(pin->name, strlen(pin->name)).text);
+        }
         TRY(field_set_type(found, pin, err));
     }
     for (size_t i = 0; wanted->layout->type && i < given->child_count; i++) {
@@ -242,5 +196,5 @@ static status retype_apply(void *state, void *lane, piece *next, error *err) {
     return column_status(to, err);
 }
 
-const step_ops retype_step = {sizeof(reshaping), sizeof(batch),   retype_open,
-                              retype_apply,      reshape_release, reshape_close};
+const step_ops retype_step = {sizeof(reshaping), sizeof(batch),      retype_open,
+                              retype_apply,      batch_lane_release, reshape_close};

@@ -4,6 +4,9 @@
 
 #include "graph/stage.h"
 
+/* The `release` of a stage whose lane is a batch. */
+void batch_lane_release(void *lane);
+
 /* Turns the members of structs into columns with dotted names. It takes no argument. */
 extern const step_ops flatten_step;
 

@@ -39,7 +39,8 @@ static status choose_columns(planner *self, error *err) {
     for (size_t i = 0; i < hints->count; i++)
         if (!strcmp(hints->items[i].name, "columns") &&
             !mark_named(schema, &names, hints->items[i].value, self->wanted))
-            all |= context->source == context->run->source;
+            all |= context->source == context->run->source &&
+                   !option_flag(hints, "columns-may-lack", false);
     for (size_t i = 0; context->pins && i < context->pins->child_count; i++)
         mark_named(schema, &names, context->pins->children[i].name, self->retyped);
     name_index_release(&names);

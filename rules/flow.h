@@ -1,0 +1,64 @@
+/* A flow is a table that is not read until somebody asks: an origin, and the steps after it.
+ * Reading one is a run of the graph, so rows go through all its steps on every core, and start over
+ * when a source of text corrects its guess.
+ *
+ * Flows are counted references. Each function borrows `in`, and gives the caller one reference to
+ * `*out`, which stays NULL after a failure. One thread uses them, outside of any pipeline. */
+#ifndef INTO_RULES_FLOW_H
+#define INTO_RULES_FLOW_H
+
+#include "graph/run.h"
+
+typedef struct flow flow;
+
+typedef enum rehearsal {
+    REHEARSAL_NONE,
+    REHEARSAL_GUESSED, /* sources give no rows, and their schemas may be guesses */
+    REHEARSAL_SETTLED, /* sources give no rows, but their true schemas */
+} rehearsal;
+
+/* What the flows of one plan share. It outlives them. */
+typedef struct flow_scope {
+    job *job;
+    const graph *graph;
+    const char *label; /* of the rule at work; what it adds keeps the label for its failures */
+    rehearsal rehearsal;
+    bool dry;
+    struct flow_run *staged; /* the runs that wait to be committed, the latest first */
+    struct rule_part *parts; /* see rule_apply_part() */
+} flow_scope;
+
+flow *flow_retain(flow *self);
+/* `self` may be NULL. */
+void flow_release(flow *self);
+
+/* Frees an argument. It runs once the flow that took it is gone, or at once if there is none. */
+typedef void argument_free(void *argument);
+
+/* The step finds `argument` in its `stepping`. It is opened anew for each reading. `free` may be
+ * NULL. */
+MUST_USE status flow_add_step(flow *in, const step_ops *ops, void *argument, argument_free *free,
+                              flow **out, error *err);
+/* A flow of batches from a reader, which finds `argument` in `reading.source->handle`. It must give
+ * the same rows each time that it is opened, and may be open twice at once. */
+MUST_USE status flow_from_reader(flow_scope *scope, const reader_ops *ops, void *argument,
+                                 argument_free *free, flow **out, error *err);
+/* Reads the flow into a sink, which gets batches and finds `argument` in `writing.target->handle`.
+ * A sink has no `commit`. If the reading starts over, the sink is closed without `finish`, and
+ * opened again, perhaps with another schema. The schema that `start` gets is gone after `close`. */
+MUST_USE status flow_drain(flow *in, const writer_ops *sink, void *argument, error *err);
+/* Sets a zeroed field to the true schema, at the cost of a pass over text that no pass has seen. */
+MUST_USE status flow_schema(flow *in, field *out, error *err);
+
+/* Reads the flow once, and gives one that replays its rows from memory or a scratch file. */
+MUST_USE status flow_keep(flow *in, flow **out, error *err);
+/* For reading more than once: the flow itself if that is safe, as for a file; else flow_keep(). */
+MUST_USE status flow_repeatable(flow *in, flow **out, error *err);
+
+/* Tells the source of rows that will be dropped anyway, in the syntax of --filter. It does nothing
+ * unless `in` is the source itself and nobody else has a reference to it. */
+MUST_USE status flow_hint_filter(flow *in, const char *condition, error *err);
+
+flow_scope *flow_scope_of(const flow *self);
+
+#endif
