@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
 #include "core/workers.h"
 
@@ -79,9 +81,58 @@ status job_pause(const job *self, error *err) {
     return job_check(self, err);
 }
 
+typedef struct host_pattern {
+    const char *name; /* from the dot on, if it stands for a whole domain */
+    size_t size;
+    bool is_domain;
+    unsigned long port; /* 0 for any */
+} host_pattern;
+
+/* Libraries read more into other characters: a list of hosts, a socket, a user or a plugin. */
+static bool is_host_name(const char *name, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (!strchr("abcdefghijklmnopqrstuvwxyz0123456789.-_:", ascii_lower(name[i])))
+            return false;
+    return size > 0;
+}
+
+static bool pattern_read(const char *text, host_pattern *out) {
+    bool bracketed = *text == '[';
+    *out = (host_pattern){.is_domain = !strncmp(text, "*.", 2)};
+    out->name = text + (bracketed || out->is_domain);
+    out->size = strcspn(out->name, bracketed ? "]" : ":");
+    char *end = (char *)out->name + out->size;
+    if (!is_host_name(out->name, out->size) || (bracketed && *end++ != ']'))
+        return false;
+    if (*end != ':')
+        return !*end;
+    out->port = strtoul(end + 1, &end, 10);
+    return !*end && out->port && out->port <= UINT16_MAX;
+}
+
+bool host_pattern_is_valid(const char *pattern) {
+    return pattern_read(pattern, &(host_pattern){0});
+}
+
+static bool pattern_covers(const char *text, const char *name, size_t size, uint16_t port) {
+    host_pattern pattern;
+    return pattern_read(text, &pattern) && (!pattern.port || pattern.port == port) &&
+           (pattern.is_domain ? size > pattern.size : size == pattern.size) &&
+           !strncasecmp(name + size - pattern.size, pattern.name, pattern.size);
+}
+
 status job_may_connect(const job *self, const char *host, uint16_t port, error *err) {
     if (!job_is_confined(self))
         return STATUS_OK;
+    size_t size = strlen(host);
+    bool bracketed = size > 2 && *host == '[' && host[size - 1] == ']';
+    const char *name = host + bracketed;
+    size -= 2 * (size_t)bracketed;
+    for (const char *const *each = self->allowed_hosts; each && *each; each++)
+        if (is_host_name(name, size) && pattern_covers(*each, name, size, port))
+            return STATUS_OK;
+    error_hint(err,
+               "The daemon reaches only the hosts that it is started with: --allow HOST:PORT.");
     return FAIL(err, STATUS_DENIED, "%s:%u cannot be reached from here",
                 excerpt_of(host, strlen(host)).text, port);
 }

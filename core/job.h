@@ -33,6 +33,10 @@ typedef struct job {
     /* May be NULL. Calls come one at a time, from any thread; `fraction` is 0 when unknown. */
     void (*progress)(void *context, uint64_t rows, double fraction);
     void *progress_context;
+    /* These three are as in into_context. */
+    const char *const *allowed_hosts;
+    int rejects;
+    bool (*before_commit)(void *context, const char *staged_path, const char *target_path);
 
     budget budget;
     struct workers *workers;
@@ -69,8 +73,12 @@ static inline bool job_is_confined(const job *self) {
     return self->root != ROOT_ANYWHERE;
 }
 
-/* STATUS_DENIED unless the job may reach this host. Call it for each connection that is made. */
+/* STATUS_DENIED unless the job may reach this host. Call it for each connection that is made, with
+ * the name as the URI has it (an IPv6 address with or without brackets) and the port in use. */
 MUST_USE status job_may_connect(const job *self, const char *host, uint16_t port, error *err);
+
+/* Whether the text can be a row of `allowed_hosts`. */
+bool host_pattern_is_valid(const char *pattern);
 
 /* The longest record or value that a reader takes. */
 static inline size_t job_record_limit_bytes(const job *self) {

@@ -178,6 +178,28 @@ status address_parse(const char *uri, address *out, error *err) {
     return result;
 }
 
+status address_check(const address *self, const job *owner, const endpoint *about,
+                     const address_rules *rules, error *err) {
+    if (!job_is_confined(owner))
+        return STATUS_OK;
+    for (const host *each = self->hosts; each < self->hosts + self->host_count; each++)
+        if (!about->named || (*each->name && *each->name != '/'))
+            TRY(job_may_connect(owner, each->name, each->port ? each->port : rules->default_port,
+                                err));
+    for (size_t i = 0; !about->named && i < self->parameters.count; i++) {
+        const char *name = self->parameters.items[i].name;
+        if (rules->is_harmless(name))
+            continue;
+        error_hint(err, "The daemon's operator can put it into a named connection.");
+        return FAIL(err, STATUS_DENIED, "a URI cannot have the parameter '%s' here",
+                    excerpt_of(name, strlen(name)).text);
+    }
+    return about->named || !rules->needs_user || self->user
+               ? STATUS_OK
+               : FAIL(err, STATUS_DENIED,
+                      "here the URI must name its user, as in USER:PASSWORD@HOST");
+}
+
 void address_release(address *self) {
     char *texts[] = {self->driver,   self->user, self->password,
                      self->database, self->item, self->label};

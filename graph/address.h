@@ -6,7 +6,7 @@
 #ifndef INTO_GRAPH_ADDRESS_H
 #define INTO_GRAPH_ADDRESS_H
 
-#include "core/options.h"
+#include "graph/endpoint.h"
 
 #define LIMIT_HOSTS 16
 
@@ -32,6 +32,17 @@ typedef struct address {
 
 /* Release it also after a failure. An endpoint's `location` parses to the same, without `item`. */
 MUST_USE status address_parse(const char *uri, address *out, error *err);
+/* What a store lets the caller of a confined job put into a URI. */
+typedef struct address_rules {
+    uint16_t default_port;
+    bool needs_user; /* its library would fall back on the account that the process runs as */
+    bool (*is_harmless)(const char *parameter); /* names no file, socket or other host */
+} address_rules;
+
+/* STATUS_DENIED unless the job may use this address of the endpoint. A named connection may have
+ * any parameter, and a socket in the place of a host. */
+MUST_USE status address_check(const address *self, const job *owner, const endpoint *about,
+                              const address_rules *rules, error *err);
 void address_release(address *self);
 
 #endif

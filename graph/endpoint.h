@@ -20,6 +20,7 @@ typedef struct endpoint {
     char *location; /* a path, or a server's URI with its password; NULL for a stream */
     char *item;     /* what follows `::`; NULL if nothing does */
     options options;
+    bool named; /* a named connection: the operator wrote its URI, and `label` does not show that */
     struct session *session; /* borrowed; NULL unless runs share a connection: see graph/store.h */
     int descriptor;          /* of a stream; borrowed */
     void *handle; /* borrowed; of an end within this process, such as an operator of a plan */

@@ -144,6 +144,11 @@ status outflow_finish(outflow *self, error *err) {
 
 status outflow_commit(outflow *self, error *err) {
     TRY(job_check(self->context.job, err));
+    const job *owner = self->context.job;
+    const staging *file = &self->staging;
+    if (owner->before_commit && self->context.target->location &&
+        !owner->before_commit(owner->progress_context, file->path, file->target.path))
+        return FAIL(err, STATUS_IO, "cannot record that the commit begins, so it does not");
     self->committing = true;
     if (self->writer->commit)
         TRY(blame_writer(self, self->writer->commit(self->state, err), err));

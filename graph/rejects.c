@@ -1,5 +1,7 @@
 #include "graph/rejects.h"
 
+#include <unistd.h>
+
 #include "core/json_text.h"
 #include "core/print.h"
 #include "core/utf8.h"
@@ -39,6 +41,11 @@ static status meet_existing(rejects *self, input *old, error *err) {
 
 static status open_file(rejects *self, error *err) {
     run *owner = self->run;
+    int given = owner->job->rejects;
+    if (!strcmp(owner->rejects_path, "-"))
+        return ftruncate(given, 0) != 0 || lseek(given, 0, SEEK_SET) != 0
+                   ? FAIL_SYSTEM(err, "cannot write it")
+                   : output_open_descriptor(given, false, &self->output, err);
     TRY(refuse_same_file(owner, owner->source, err));
     TRY(refuse_same_file(owner, owner->target, err));
     TRY(staging_open(owner->job, owner->rejects_path, &self->staging, err));
@@ -225,8 +232,9 @@ status rejects_commit(rejects *self, error *err) {
                  owner->dry                  ? "would be"
                  : owner->rows_rejected == 1 ? "is"
                                              : "are",
-                 owner->rejects_path);
-    return self->output ? blame_file(self, staging_commit(&self->staging, err), err) : STATUS_OK;
+                 strcmp(owner->rejects_path, "-") ? owner->rejects_path : "the job's rejects");
+    return self->staging.name ? blame_file(self, staging_commit(&self->staging, err), err)
+                              : STATUS_OK;
 }
 
 void rejects_close(rejects *self) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "converters/registry.h"
+#include "lib/connection.h"
 #include "lib/database.h"
 #include "lib/folder.h"
 #include "lib/option_table.h"
@@ -72,7 +73,7 @@ bool database_is_source(const cJSON *document, const into_context *context) {
                          .format = *format ? format : NULL,
                          .descriptor = -1};
     bool found = !registry_fill(&known, &ignored) &&
-                 !uri_parse(&known, &given, &source, &ignored) &&
+                 !connection_parse(&known, context->connections, &given, &source, &ignored) &&
                  endpoint_format(&source)->store_symbol && source.item && strchr(source.item, '*');
     endpoint_release(&source);
     return found;

@@ -24,6 +24,17 @@ typedef struct into_context {
     /* May be NULL. Calls come one at a time, from any thread; `fraction` is 0 when unknown. */
     void (*progress)(void *argument, uint64_t rows, double fraction);
     void *progress_argument;
+
+    /* The rest may be left zero. Unless `root` is INTO_ROOT_ANYWHERE, a call reaches only these
+     * hosts: a list that ends with NULL, of `HOST`, `*.DOMAIN` or `[IPV6]`, each perhaps with
+     * `:PORT`. */
+    const char *const *allowed_hosts;
+    /* What URIs that start with `@NAME` stand for: `{"NAME": {"uri": ..., "options": {...}}}`. */
+    const char *connections;
+    int rejects; /* a file that the call may empty, for which `-` stands in the option `rejects` */
+    /* Called, with `progress_argument`, before each change of a target becomes visible. False stops
+     * the call. If the change is the renaming of a file, the two paths are given; else NULL. */
+    bool (*before_commit)(void *argument, const char *staged_path, const char *target_path);
 } into_context;
 
 /* Runs "convert", "discover", "route", "drop", "sql" or "graph". On success it returns true and

@@ -6,6 +6,7 @@
 #include "converters/registry.h"
 #include "converters/rows/rows.h"
 #include "graph/store.h"
+#include "lib/connection.h"
 #include "lib/option_table.h"
 #include "lib/schema_file.h"
 #include "lib/uri.h"
@@ -105,6 +106,9 @@ static status start_job(request *self, const into_context *context, error *err) 
     if (option_is(given, "non-finite", "string"))
         owner->non_finite = NON_FINITE_STRING;
     owner->root = context->root;
+    owner->allowed_hosts = context->allowed_hosts;
+    owner->rejects = context->rejects;
+    owner->before_commit = context->before_commit;
     owner->cancel = context->cancel;
     owner->progress = context->progress;
     owner->progress_context = context->progress_argument;
@@ -128,7 +132,8 @@ static status read_endpoint(request *self, const cJSON *document, bool is_source
     if (!given.text)
         return FAIL(err, STATUS_USAGE, "the request needs a \"%s\", as text", side);
     self->target.scratch = context->output_is_scratch;
-    return uri_parse(&self->graph, &given, is_source ? &self->source : &self->target, err);
+    return connection_parse(&self->graph, context->connections, &given,
+                            is_source ? &self->source : &self->target, err);
 }
 
 static status assign_options(request *self, int shape, error *err) {
@@ -164,11 +169,8 @@ static status read_mode(const options *given, if_exists *out, error *err) {
                : FAIL(err, STATUS_USAGE, "--append, --replace and --if-exists rule each other out");
 }
 
-static status check_stores(const request *self, int shape, error *err) {
+static status check_stores(const request *self, error *err) {
     const node *target = endpoint_format(&self->target);
-    bool reads_server = shape & NEEDS_SOURCE && endpoint_format(&self->source)->on_server;
-    if ((reads_server || target->on_server) && self->run.job->root != ROOT_ANYWHERE)
-        return FAIL(err, STATUS_DENIED, "other hosts cannot be reached from here");
     if (self->run.mode == IF_EXISTS_UPSERT && !option_of_node(target, false, "key"))
         return FAIL(err, STATUS_USAGE, "an upsert needs a database as its target");
     return STATUS_OK;
@@ -267,7 +269,8 @@ static status plan_rejects(request *self, error *err) {
     plan->checks_in_order = constraints_need_order(&self->schema.checks);
     if (self->schema.checks.count)
         add_step(plan, &check_step, &self->schema.checks, NULL);
-    if (plan->rejects_path && uri_is_stream(plan->rejects_path))
+    if (plan->rejects_path && uri_is_stream(plan->rejects_path) &&
+        (!plan->job->rejects || strcmp(plan->rejects_path, "-") != 0))
         return FAIL(err, STATUS_USAGE, "--rejects takes a file, not a stream");
     return plan->rejects_path || plan->most_rejects == UINT64_MAX
                ? STATUS_OK
@@ -311,9 +314,13 @@ static status read_ends(request *self, const cJSON *document, int shape,
         TRY(read_endpoint(self, document, false, context, err));
     else
         self->target.stack = (stack){{&batches_node}, 1};
+    size_t source_settings = self->source.options.count;
+    size_t target_settings = self->target.options.count;
     TRY(assign_options(self, shape, err));
+    TRY(connection_check_options(&self->source, source_settings, err));
+    TRY(connection_check_options(&self->target, target_settings, err));
     TRY(read_mode(&self->general, &self->run.mode, err));
-    TRY(check_stores(self, shape, err));
+    TRY(check_stores(self, err));
     return plan_steps(self, err);
 }
 

@@ -24,8 +24,9 @@ static void append_escaped(buffer *to, const char *text, const char *kept) {
 }
 
 /* The driver is stricter about escapes than users are, so the URI is written anew. */
-static void spell_uri(const address *parts, buffer *to) {
-    const char *password = parts->password ? parts->password : getenv("MONGODB_PASSWORD");
+static void spell_uri(const job *owner, const address *parts, buffer *to) {
+    const char *password =
+        parts->password || job_is_confined(owner) ? parts->password : getenv("MONGODB_PASSWORD");
     buffer_append_text(to, parts->driver && !strcmp(parts->driver, "srv") ? "mongodb+srv://"
                                                                           : "mongodb://");
     if (parts->user) {
@@ -63,7 +64,13 @@ static bool is_parameter(const char *name) {
            mongoc_uri_option_is_int64(name) || mongoc_uri_option_is_utf8(name);
 }
 
-static status check_address(const address *parts, error *err) {
+/* Certificates and keys are files of the process. */
+static bool is_harmless(const char *parameter) {
+    return !strcasestr(parameter, "file") && !strcasestr(parameter, "kerberos") &&
+           !strcasestr(parameter, "gssapi") && !strcasestr(parameter, "properties");
+}
+
+static status check_parts(const address *parts, bool is_callers, error *err) {
     if (!parts->database) {
         error_hint(err, "The form is mongodb://HOST:PORT/DATABASE::COLLECTION.");
         return FAIL(err, STATUS_USAGE, "the URI names no database");
@@ -78,18 +85,24 @@ static status check_address(const address *parts, error *err) {
             return FAIL(err, STATUS_USAGE,
                         "MONGODB-AWS is not supported, since the driver would look for credentials "
                         "on other hosts");
+        if (is_callers && spells(each->name, size, "authMechanism") &&
+            strcasestr(each->value, "GSSAPI"))
+            return FAIL(err, STATUS_DENIED, "GSSAPI would use the daemon's own tickets");
     }
     return STATUS_OK;
 }
 
-static status make_uri(const endpoint *about, mongoc_uri_t **out, error *err) {
+static status make_uri(const job *owner, const endpoint *about, mongoc_uri_t **out, error *err) {
     address parts;
     buffer text = {0};
     status result = address_parse(about->location, &parts, err);
     if (!result)
-        result = check_address(&parts, err);
+        result = check_parts(&parts, job_is_confined(owner) && !about->named, err);
+    if (!result)
+        result = address_check(&parts, owner, about,
+                               &(address_rules){MONGOC_DEFAULT_PORT, false, is_harmless}, err);
     if (!result) {
-        spell_uri(&parts, &text);
+        spell_uri(owner, &parts, &text);
         /* The driver's own words are left out, because they may quote a password. */
         if (!(*out = mongoc_uri_new_with_error(buffer_text(&text), NULL)))
             result = FAIL(err, STATUS_USAGE,
@@ -106,6 +119,24 @@ static void set_default(mongoc_uri_t *uri, const char *name, long long value) {
         mongoc_uri_set_option_as_int32(uri, name, (int32_t)value);
 }
 
+/* The driver exports this for initiators that wrap its own, but its headers leave it out. */
+mongoc_stream_t *mongoc_client_default_stream_initiator(const mongoc_uri_t *uri,
+                                                        const mongoc_host_list_t *host,
+                                                        void *client, bson_error_t *failure);
+
+/* A replica set or a DNS record names further hosts, which the driver connects to by itself. */
+static mongoc_stream_t *connect_if_allowed(const mongoc_uri_t *uri, const mongoc_host_list_t *to,
+                                           void *context, bson_error_t *failure) {
+    server *self = context;
+    error refusal = {0};
+    if ((self->named && to->family == AF_UNIX) ||
+        (to->family != AF_UNIX && !job_may_connect(self->job, to->host, to->port, &refusal)))
+        return mongoc_client_default_stream_initiator(uri, to, self->client, failure);
+    bson_set_error(failure, MONGOC_ERROR_STREAM, MONGOC_ERROR_STREAM_CONNECT,
+                   "%s is not on the daemon's --allow list", to->host_and_port);
+    return NULL;
+}
+
 /* Takes the URI. */
 static status make_client(server *self, mongoc_uri_t *uri, error *err) {
     bson_error_t failure;
@@ -113,6 +144,8 @@ static status make_client(server *self, mongoc_uri_t *uri, error *err) {
     mongoc_uri_destroy(uri);
     if (!self->client)
         return server_fail(self, &failure, err);
+    if (job_is_confined(self->job))
+        mongoc_client_set_stream_initiator(self->client, connect_if_allowed, self);
     mongoc_client_set_error_api(self->client, MONGOC_ERROR_API_VERSION_2);
     self->database = mongoc_uri_get_database(mongoc_client_get_uri(self->client));
     return STATUS_OK;
@@ -135,11 +168,12 @@ static long long option_milliseconds(const endpoint *about, const char *name, ui
 status server_open(server *self, job *owner, const endpoint *about, const char *application,
                    error *err) {
     *self = (server){.job = owner,
+                     .named = about->named,
                      .lock_milliseconds =
                          option_milliseconds(about, "lock-timeout", DEFAULT_LOCK_SECONDS)};
     start_driver();
     mongoc_uri_t *uri = NULL;
-    TRY(make_uri(about, &uri, err));
+    TRY(make_uri(owner, about, &uri, err));
     long long patience = option_milliseconds(about, "connect-timeout", DEFAULT_CONNECT_SECONDS);
     set_default(uri, MONGOC_URI_CONNECTTIMEOUTMS, patience);
     set_default(uri, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, patience);
@@ -149,7 +183,8 @@ status server_open(server *self, job *owner, const endpoint *about, const char *
 }
 
 status server_open_another(server *self, const server *model, error *err) {
-    *self = (server){.job = model->job, .lock_milliseconds = model->lock_milliseconds};
+    *self = (server){
+        .job = model->job, .named = model->named, .lock_milliseconds = model->lock_milliseconds};
     mongoc_uri_t *uri = mongoc_uri_copy(mongoc_client_get_uri(model->client));
     int32_t patience = mongoc_uri_get_option_as_int32(uri, MONGOC_URI_CONNECTTIMEOUTMS, 0);
     if (mongoc_uri_get_option_as_int32(uri, MONGOC_URI_SOCKETTIMEOUTMS, 0) == SILENCE_MILLISECONDS)

@@ -23,9 +23,10 @@ typedef enum server_kind {
     SERVER_ROUTER
 } server_kind;
 
-/* A zeroed server may be closed. */
+/* A zeroed server may be closed. An open one must not move. */
 typedef struct server {
     job *job;
+    bool named; /* as in its endpoint */
     mongoc_client_t *client;
     const char *database;
     long long lock_milliseconds;

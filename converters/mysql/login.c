@@ -11,6 +11,10 @@
 #define SAFE_PLUGINS                                                                               \
     "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec"
 
+enum {
+    DEFAULT_PORT = 3306
+};
+
 typedef enum tls_mode {
     TLS_DISABLED,
     TLS_PREFERRED,
@@ -39,6 +43,11 @@ static bool is_spelling_of(const char *given, const char *word) {
         if (*given != '-' && *given != '_' && ascii_lower(*given) != *word++)
             return false;
     return !*word;
+}
+
+static bool is_harmless(const char *parameter) {
+    return is_spelling_of(parameter, "password") || is_spelling_of(parameter, "sslmode") ||
+           is_spelling_of(parameter, "connecttimeout") || is_spelling_of(parameter, "charset");
 }
 
 static status take_parameter(login *self, const option *given, error *err) {
@@ -92,7 +101,9 @@ static status login_read(login *self, const address *where, const options *given
 
 static void set_options(server *self, const login *as, const host *at) {
     MYSQL *handle = self->handle;
-    mysql_optionsv(handle, MYSQL_READ_DEFAULT_GROUP, "client");
+    bool confined = job_is_confined(self->sql.session.job);
+    if (!confined)
+        mysql_optionsv(handle, MYSQL_READ_DEFAULT_GROUP, "client");
     if (as->option_file)
         mysql_optionsv(handle, MYSQL_READ_DEFAULT_FILE, as->option_file);
     mysql_optionsv(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
@@ -105,7 +116,7 @@ static void set_options(server *self, const login *as, const host *at) {
     mysql_optionsv(handle, MARIADB_OPT_RESTRICTED_AUTH,
                    as->tls == TLS_VERIFIED ? SAFE_PLUGINS ",mysql_clear_password" : SAFE_PLUGINS);
     /* Otherwise `localhost` means the socket, whatever the port. */
-    if (at->port && !as->socket)
+    if ((at->port || confined) && !as->socket)
         mysql_optionsv(handle, MYSQL_OPT_PROTOCOL, &(unsigned){MYSQL_PROTOCOL_TCP});
     if (as->tls != TLS_DISABLED)
         mysql_ssl_set(handle, as->key, as->certificate, as->authority, NULL, NULL);
@@ -136,8 +147,12 @@ static status reach_host(server *self, const login *as, const host *at, const ch
         return FAIL_MEMORY(err);
     set_options(self, as, at);
     const char *name = as->socket ? "localhost" : *at->name ? at->name : NULL;
-    if (!mysql_real_connect(server_use(self), name, as->user, as->password, database, at->port,
-                            as->socket, CLIENT_MULTI_RESULTS))
+    /* The library fills in what is left out from the environment. */
+    bool confined = job_is_confined(self->sql.session.job);
+    const char *password = as->password || !confined ? as->password : "";
+    unsigned port = at->port || !confined ? at->port : DEFAULT_PORT;
+    if (!mysql_real_connect(server_use(self), name, as->user, password, database, port, as->socket,
+                            CLIENT_MULTI_RESULTS))
         return server_fail(self, err);
     if (as->tls >= TLS_REQUIRED && !mysql_get_ssl_cipher(self->handle))
         return FAIL(err, STATUS_DENIED, "the URI asks for TLS, which the server does not offer");
@@ -165,6 +180,9 @@ static status reach_any_host(server *self, const address *where, const options *
 status server_log_in(server *self, const endpoint *about, error *err) {
     address where;
     status result = address_parse(about->location, &where, err);
+    if (!result)
+        result = address_check(&where, self->sql.session.job, about,
+                               &(address_rules){DEFAULT_PORT, true, is_harmless}, err);
     if (!result)
         result = reach_any_host(self, &where, &about->options, err);
     address_release(&where);

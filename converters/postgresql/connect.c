@@ -6,26 +6,72 @@
 #include "converters/postgresql/connection.h"
 #include "graph/address.h"
 
+#define SYSTEM_AUTHORITIES "/etc/ssl/certs/ca-certificates.crt"
+
 enum {
     DEFAULT_CONNECTIONS = 4,
+    DEFAULT_PORT = 5432,
 
     VERSION_LEAST = 120000,
     VERSION_CHECKS_CLIENT = 140000
 };
 
 /* libpq's settings, of which the last under a name counts. */
-static status add_defaults(options *to, const endpoint *about, error *err) {
+static status add_defaults(options *to, const job *owner, const endpoint *about, error *err) {
     char seconds[24];
     /* With these, a server that has vanished is noticed within two minutes. */
     TRY(options_add(to, "keepalives_idle", "60", err));
     TRY(options_add(to, "keepalives_interval", "10", err));
     TRY(options_add(to, "keepalives_count", "6", err));
     TRY(options_add(to, "fallback_application_name", "into", err));
-    if (getenv("PGCONNECT_TIMEOUT") && !option_text(&about->options, "connect-timeout", NULL))
+    if (!job_is_confined(owner) && getenv("PGCONNECT_TIMEOUT") &&
+        !option_text(&about->options, "connect-timeout", NULL))
         return STATUS_OK;
     uint64_t wanted = option_number(&about->options, "connect-timeout", DEFAULT_CONNECT_SECONDS);
     snprintf(seconds, sizeof seconds, "%d", (int)SMALLER(wanted, INT_MAX));
     return options_add(to, "connect_timeout", seconds, err);
+}
+
+static bool is_harmless(const char *parameter) {
+    static const char *const names[] = {"password",
+                                        "dbname",
+                                        "sslmode",
+                                        "sslsni",
+                                        "channel_binding",
+                                        "connect_timeout",
+                                        "application_name",
+                                        "options",
+                                        "target_session_attrs",
+                                        "client_encoding",
+                                        "keepalives",
+                                        "keepalives_idle",
+                                        "keepalives_interval",
+                                        "keepalives_count",
+                                        "tcp_user_timeout",
+                                        "ssl_min_protocol_version"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(parameter, names[i]))
+            return true;
+    return false;
+}
+
+/* libpq fills gaps from files in the home folder, unless it is given others, and from variables,
+ * which it cannot be told to pass over. */
+static status confine(options *to, const address *given, error *err) {
+    static const char *const files[] = {"passfile", "sslcert", "sslkey", "sslcrl", "sslrootcert"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        TRY(options_add(to, files[i], "/dev/null/none", err));
+    if (!strncmp(option_text(&given->parameters, "sslmode", ""), "verify", strlen("verify")))
+        TRY(options_add(to, "sslrootcert", SYSTEM_AUTHORITIES, err));
+    TRY(options_add(to, "gssencmode", "disable", err));
+    PQconninfoOption *known = PQconninfoParse("", NULL);
+    status result = known ? STATUS_OK : FAIL_MEMORY(err);
+    for (const PQconninfoOption *each = known; !result && each->keyword; each++)
+        if (each->envvar && getenv(each->envvar))
+            result = FAIL(err, STATUS_DENIED,
+                          "a confined call cannot reach PostgreSQL while %s is set", each->envvar);
+    PQconninfoFree(known);
+    return result;
 }
 
 static status add_given(options *to, const char *name, const char *value, error *err) {
@@ -86,7 +132,9 @@ static status connect_with(connection *self, const options *settings, error *err
         return STATUS_OK;
     status result = connection_lost(self, err);
     if (PQconnectionNeedsPassword(self->handle))
-        error_hint(err, "Give the password in the URI, in PGPASSWORD or in ~/.pgpass.");
+        error_hint(err, "Give the password in the URI%s.",
+                   job_is_confined(self->base.session.job) ? ""
+                                                           : ", in PGPASSWORD or in ~/.pgpass");
     if (PQconnectionNeedsPassword(self->handle) || strstr(err->cause, "authentication failed"))
         result = err->code = STATUS_DENIED;
     return result;
@@ -126,8 +174,14 @@ static status open_at(connection *self, const endpoint *about, session_use use, 
     address given;
     options settings = {0};
     status result = address_parse(about->location, &given, err);
+    const job *owner = self->base.session.job;
     if (!result)
-        result = add_defaults(&settings, about, err);
+        result = address_check(&given, owner, about,
+                               &(address_rules){DEFAULT_PORT, true, is_harmless}, err);
+    if (!result)
+        result = add_defaults(&settings, owner, about, err);
+    if (!result && job_is_confined(owner))
+        result = confine(&settings, &given, err);
     if (!result)
         result = add_address(&settings, &given, err);
     if (!result && first)

@@ -76,6 +76,19 @@ static int open_flags(const char *path, database_use use) {
            SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE | SQLITE_OPEN_EXRESCODE;
 }
 
+/* These pragmas name folders, or set limits for the whole process. */
+static int keep_to_own_file(void *context, int action, const char *name, const char *value,
+                            const char *schema, const char *trigger) {
+    (void)context;
+    (void)value;
+    (void)schema;
+    (void)trigger;
+    return action == SQLITE_PRAGMA &&
+                   (strcasestr(name, "directory") || strcasestr(name, "heap_limit"))
+               ? SQLITE_DENY
+               : SQLITE_OK;
+}
+
 status database_open(database *self, job *owner, const endpoint *about, const char *path,
                      database_use use, error *err) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -95,6 +108,8 @@ status database_open(database *self, job *owner, const endpoint *about, const ch
     sqlite3_limit(handle, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_LOAD_EXTENSION, 0, NULL);
     sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, 0, NULL);
+    if (job_is_confined(owner))
+        sqlite3_set_authorizer(handle, keep_to_own_file, NULL);
     if (use == DATABASE_BUILD)
         return database_run(self, err,
                             "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA "
