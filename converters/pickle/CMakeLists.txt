@@ -1,0 +1,1 @@
+into_built_in(machine.c objects.c values.c)
