@@ -58,6 +58,11 @@ status output_open_descriptor(int descriptor, bool durable, output **out, error 
     return STATUS_OK;
 }
 
+int output_descriptor(const output *self) {
+    const file_output *file = (const file_output *)self;
+    return self->ops == &file_ops && file->durable ? file->descriptor : -1;
+}
+
 /* Lets the kernel copy between plain files, which shares their blocks where it can. Returns how
  * far that got. */
 static uint64_t copy_in_kernel(output *self, const input *from, uint64_t size) {

@@ -44,6 +44,8 @@ static inline void output_close(output *self) {
 /* Leaves the descriptor open. `durable` says that it will be synced, so that the disk may as
  * well start now. */
 MUST_USE status output_open_descriptor(int descriptor, bool durable, output **out, error *err);
+/* The descriptor of a staged file, which may also be read and written at any offset; else -1. */
+int output_descriptor(const output *self);
 /* Writes the first `size` bytes of `from`, which must have that many. */
 MUST_USE status output_copy(const job *owner, output *self, input *from, uint64_t size, error *err);
 

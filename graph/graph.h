@@ -19,6 +19,9 @@ typedef struct node {
     const char *aliases;    /* other names for --from, --to and URI schemes, with spaces between */
     const char *extensions; /* without dots, with spaces between */
     const char *item;       /* what `::` selects, such as "table"; NULL if nothing */
+    /* Of bytes: when a target names an item, the writer gets the `existing` file in every mode,
+     * applies the mode to that item, and keeps the others. */
+    bool keeps_items;
     bool slash_before_path; /* `name:///path` is relative, as in SQLAlchemy's URIs */
     bool on_server;         /* a store that is reached by a URI: see graph/address.h */
     bool read_once;         /* a second reading may cost money, or give other rows */

@@ -32,17 +32,26 @@ static status show_existing(writing *context, input *existing, error *err) {
     return STATUS_OK;
 }
 
+static bool changes_one_item(const endpoint *target) {
+    return target->item && endpoint_format(target)->keeps_items;
+}
+
+static status meet_file(const writing *context, error *err) {
+    return changes_one_item(context->target) ? STATUS_OK : writing_meets_existing(context, err);
+}
+
 static status open_staged(outflow *self, error *err) {
     writing *context = &self->context;
     const char *path = context->target->location;
     TRY(staging_open(context->job, path, &self->staging, err));
     if (self->staging.target_exists) {
-        TRY(writing_meets_existing(context, err));
+        TRY(meet_file(context, err));
         if (faccessat(self->staging.target.folder, self->staging.target.name, W_OK, AT_EACCESS) !=
             0)
             return FAIL_SYSTEM(err, "cannot change it");
     }
-    if (self->staging.target_exists && context->mode == IF_EXISTS_APPEND) {
+    if (self->staging.target_exists &&
+        (context->mode == IF_EXISTS_APPEND || changes_one_item(context->target))) {
         TRY(input_open_path(context->job, path, &self->existing[0], err));
         TRY(show_existing(context, self->existing[0], err));
     }
@@ -71,7 +80,7 @@ static status open_stored_bytes(outflow *self, error *err) {
     if (kind == S_IFDIR)
         return FAIL(err, STATUS_USAGE, "it is a folder, not a file");
     if (kind == S_IFREG)
-        TRY(writing_meets_existing(&self->context, err));
+        TRY(meet_file(&self->context, err));
     if (!kind || kind == S_IFREG)
         return open_staged(self, err);
     if (kind == S_IFBLK)
