@@ -1,5 +1,5 @@
-#include "converters/compression/deflate.h"
-#include "converters/compression/unpacked_input.h"
+#include "converters/archive/deflate.h"
+#include "converters/archive/unpacked_input.h"
 #include "graph/stage.h"
 
 static status begin(block_output *self, error *err) {

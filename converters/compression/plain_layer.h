@@ -2,8 +2,8 @@
 #ifndef INTO_CONVERTERS_COMPRESSION_PLAIN_LAYER_H
 #define INTO_CONVERTERS_COMPRESSION_PLAIN_LAYER_H
 
-#include "converters/compression/block_output.h"
-#include "converters/compression/unpacked_input.h"
+#include "converters/archive/block_output.h"
+#include "converters/archive/unpacked_input.h"
 #include "graph/stage.h"
 
 /* Defines `const layer_ops name`. */

@@ -2,27 +2,16 @@
  */
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "converters/compression/deflate.h"
-#include "converters/compression/zip.h"
+#include "converters/archive/deflate.h"
+#include "converters/archive/zip.h"
 #include "core/place.h"
-#include "core/utf8.h"
-
-#define COPY_BYTES (256 * KIB)
-
-enum {
-    VERSION_DEFLATE = 20,
-    VERSION_LARGE = 45,
-    MADE_ON_UNIX = 3 << 8
-};
 
 typedef struct member_output {
     block_output base;
     char *name;
-    zip_facts facts;
-    uint64_t offset; /* of its header */
+    zip_new_member member;
     input *old_file;
     zip_directory old;
     const zip_member *replaced;
@@ -30,73 +19,11 @@ typedef struct member_output {
     uint64_t gap_end;
 } member_output;
 
-static status copy_old(member_output *self, uint64_t start, uint64_t end, error *err) {
-    buffer *bytes = &(buffer){0};
-    status result =
-        start == end || buffer_reserve(bytes, COPY_BYTES) ? STATUS_OK : FAIL_MEMORY(err);
-    for (; !result && start < end; start += bytes->size) {
-        bytes->size = (size_t)SMALLER(end - start, COPY_BYTES);
-        result = job_check(self->base.owner, err);
-        if (!result)
-            result = input_read_exactly(self->old.archive, start, bytes->data, bytes->size, err);
-        if (!result)
-            result = output_write_buffer(self->base.inner, bytes, err);
-    }
-    buffer_release(bytes);
-    return result;
-}
-
-static zip_facts new_facts(const char *name) {
-    bool is_utf8 = utf8_valid_size(name, strlen(name), SIMD_PORTABLE) == strlen(name);
-    struct tm now;
-    gmtime_r(&(time_t){time(NULL)}, &now);
-    return (zip_facts){
-        VERSION_DEFLATE,
-        ZIP_HAS_DESCRIPTOR | (is_utf8 ? ZIP_UTF8 : 0),
-        ZIP_DEFLATED,
-        .time = (uint16_t)(now.tm_hour << 11 | now.tm_min << 5 | now.tm_sec / 2),
-        .date = (uint16_t)(LARGER(now.tm_year - 80, 0) << 9 | (now.tm_mon + 1) << 5 | now.tm_mday),
-        .name_bytes = (uint16_t)strlen(name)};
-}
-
 static status begin(block_output *base, error *err) {
     member_output *self = (member_output *)base;
-    TRY(copy_old(self, 0, self->gap_start, err));
-    TRY(copy_old(self, self->gap_end, self->old.offset, err));
-    self->offset = base->inner->written_bytes;
-    self->facts = new_facts(self->name);
-    TRY(output_write(base->inner, &(zip_local){ZIP_LOCAL_MARK, self->facts}, sizeof(zip_local),
-                     err));
-    return output_write(base->inner, self->name, self->facts.name_bytes, err);
-}
-
-/* What follows the member's bytes, and the member's entry in the directory. */
-static void describe_member(const member_output *self, buffer *descriptor, buffer *entry) {
-    uint64_t plain_bytes = self->base.base.written_bytes;
-    uint64_t packed_bytes =
-        self->base.inner->written_bytes - self->offset - sizeof(zip_local) - self->facts.name_bytes;
-    bool has_large_sizes = LARGER(plain_bytes, packed_bytes) >= ZIP_SEE_LARGE;
-    bool is_large = has_large_sizes || self->offset >= ZIP_SEE_LARGE;
-    buffer_append(descriptor, (uint32_t[]){ZIP_DESCRIPTOR_MARK, self->base.checksum}, 8);
-    buffer_append(descriptor, &packed_bytes, has_large_sizes ? 8 : 4);
-    buffer_append(descriptor, &plain_bytes, has_large_sizes ? 8 : 4);
-
-    zip_entry head = {ZIP_ENTRY_MARK, MADE_ON_UNIX | VERSION_LARGE, self->facts,
-                      .outer_attributes = (S_IFREG | 0644U) << 16,
-                      .offset = is_large ? ZIP_SEE_LARGE : (uint32_t)self->offset};
-    head.facts.version_needed = is_large ? VERSION_LARGE : VERSION_DEFLATE;
-    head.facts.checksum = self->base.checksum;
-    head.facts.plain_bytes = has_large_sizes ? ZIP_SEE_LARGE : (uint32_t)plain_bytes;
-    head.facts.packed_bytes = has_large_sizes ? ZIP_SEE_LARGE : (uint32_t)packed_bytes;
-    uint16_t number_bytes = has_large_sizes ? 24 : 8;
-    head.facts.extra_bytes = is_large ? (uint16_t)(4 + number_bytes) : 0;
-    buffer_append(entry, &head, sizeof head);
-    buffer_append_text(entry, self->name);
-    if (!is_large)
-        return;
-    buffer_append(entry, (uint16_t[]){ZIP_LARGE_EXTRA, number_bytes}, 4);
-    buffer_append(entry, (uint64_t[]){plain_bytes, packed_bytes}, has_large_sizes ? 16 : 0);
-    buffer_append(entry, &self->offset, 8);
+    TRY(zip_copy(base->owner, &self->old, 0, self->gap_start, base->inner, err));
+    TRY(zip_copy(base->owner, &self->old, self->gap_end, self->old.offset, base->inner, err));
+    return zip_begin_member(&self->member, self->name, base->inner, err);
 }
 
 /* Members only move towards the start, so their offsets fit where they are. */
@@ -111,40 +38,14 @@ static void list_kept_members(const member_output *self, buffer *directory) {
     }
 }
 
-static void end_directory(const member_output *self, uint64_t offset, buffer *directory) {
-    uint64_t count = self->old.count + !self->replaced;
-    uint64_t size = directory->size;
-    if (count >= UINT16_MAX || LARGER(offset, size) >= ZIP_SEE_LARGE) {
-        buffer_append(directory,
-                      &(zip_large_end){ZIP_LARGE_END_MARK, sizeof(zip_large_end) - 12,
-                                       MADE_ON_UNIX | VERSION_LARGE, VERSION_LARGE, 0, 0, count,
-                                       count, size, offset},
-                      sizeof(zip_large_end));
-        buffer_append(directory, &(zip_locator){ZIP_LOCATOR_MARK, 0, offset + size, 1},
-                      sizeof(zip_locator));
-    }
-    uint16_t short_count = (uint16_t)SMALLER(count, UINT16_MAX);
-    buffer_append(directory,
-                  &(zip_end){ZIP_END_MARK, 0, 0, short_count, short_count,
-                             (uint32_t)SMALLER(size, ZIP_SEE_LARGE),
-                             (uint32_t)SMALLER(offset, ZIP_SEE_LARGE),
-                             (uint16_t)self->old.comment.size},
-                  sizeof(zip_end));
-    buffer_append(directory, self->old.comment.data, self->old.comment.size);
-}
-
 static status end(block_output *base, error *err) {
     member_output *self = (member_output *)base;
-    buffer descriptor = {0};
     buffer directory = {0};
-    TRY(deflate_end(base->inner, err));
     list_kept_members(self, &directory);
-    describe_member(self, &descriptor, &directory);
-    end_directory(self, base->inner->written_bytes + descriptor.size, &directory);
-    status result = output_write_buffer(base->inner, &descriptor, err);
+    status result = zip_end_member(&self->member, base, &directory, err);
     if (!result)
-        result = output_write_buffer(base->inner, &directory, err);
-    buffer_release(&descriptor);
+        result = zip_end_archive(&directory, self->old.count + !self->replaced, &self->old.comment,
+                                 base->inner, err);
     buffer_release(&directory);
     return result;
 }
@@ -234,7 +135,8 @@ static status check_name(const char *name, error *err) {
                 excerpt_of(name, size).text);
 }
 
-status zip_open_output(job *owner, const endpoint *about, output *inner, output **out, error *err) {
+static status open_output(job *owner, const endpoint *about, output *inner, output **out,
+                          error *err) {
     static const frame_ops frame = {begin, deflate_checksum, end, release, sizeof(member_output)};
     output *opened;
     TRY(block_output_open(owner, about, &deflate_encoder, &frame, inner, &opened, err));
@@ -250,3 +152,5 @@ status zip_open_output(job *owner, const endpoint *about, output *inner, output 
         *out = opened;
     return result;
 }
+
+const layer_ops zip_layer = {zip_open_input, open_output};

@@ -34,11 +34,4 @@ static inline const char *detector_cell(const detector *self, const csv_record *
     return self->records.text.data + found.start;
 }
 
-/* What a cell is by itself, as SEEN_ bits; 0 if it is blank. It is added to `known`. */
-static inline uint32_t detector_read(const char *text, size_t size, evidence *known, token *read) {
-    respelt plain;
-    typing_read_cell(&(typed_column){.known = known}, text, size, &plain, read);
-    return read->seen;
-}
-
 #endif

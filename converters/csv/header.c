@@ -1,5 +1,6 @@
 /* Finds where the table starts, whether its first row is a header, and the names. */
 #include "converters/csv/detector.h"
+#include "converters/text/heading.h"
 
 static const char *raw_start(const detector *self, size_t index) {
     return csv_record_start(&self->records, &self->sample, index);
@@ -21,7 +22,8 @@ static size_t filled_width(const detector *self, size_t index, size_t *filled) {
 }
 
 /* Whether the record has this cell in quotes. */
-static bool is_quoted(const detector *self, size_t index, size_t column_index) {
+static bool is_quoted(const void *context, size_t index, size_t column_index) {
+    const detector *self = context;
     size_t size;
     const char *text =
         detector_cell(self, csv_record_at(&self->records, index), column_index, &size);
@@ -34,87 +36,18 @@ static bool is_quoted(const detector *self, size_t index, size_t column_index) {
     return found;
 }
 
-/* What a row says for itself, over the columns that are typed below it. */
-typedef struct verdict {
-    size_t alike; /* cells of their column's kind */
-    size_t unlike;
-    size_t years;     /* cells that are years, above numbers that are not */
-    size_t positions; /* cells that are their own index, as pandas writes nameless columns */
-} verdict;
-
-static bool is_year(const token *read) {
-    return read->seen == SEEN_INTEGER && !read->number.negative && read->number.digits >= 1800 &&
-           read->number.digits <= 2200;
+static const char *sample_cell(const void *context, size_t row, size_t index, size_t *size) {
+    const detector *self = context;
+    return detector_cell(self, csv_record_at(&self->records, row), index, size);
 }
 
-static uint32_t family_of(uint32_t seen) {
-    return seen & SEEN_NUMBER ? SEEN_NUMBER
-           : seen & SEEN_BOOL ? SEEN_BOOL
-           : seen & SEEN_TEXT ? SEEN_TEXT
-                              : SEEN_DATE;
-}
-
-static void judge_column(const detector *self, size_t top, size_t index, verdict *out) {
-    size_t example = 0;
-    size_t typed = 0;
-    size_t others = 0;
-    uint32_t family = 0;
-    bool all_years = true;
-    size_t size;
-    token read;
-    for (size_t i = top + 1; i < self->records.count; i++) {
-        const char *text = detector_cell(self, csv_record_at(&self->records, i), index, &size);
-        uint32_t seen = detector_read(text, size, &(evidence){0}, &read) & ~SEEN_NULL_WORD;
-        others += seen == SEEN_TEXT;
-        if (!seen || seen == SEEN_TEXT)
-            continue;
-        typed++;
-        family = family_of(seen);
-        all_years &= is_year(&read);
-        example = i;
-    }
-    const char *text = detector_cell(self, csv_record_at(&self->records, top), index, &size);
-    uint32_t seen = detector_read(text, size, &(evidence){0}, &read);
-    bool alone = top + 1 == self->records.count;
-    /* A few odd cells, such as a row of totals, do not make a column text. */
-    if (!seen || seen & (SEEN_NULL_WORD | SEEN_NON_FINITE) ||
-        (alone ? seen == SEEN_TEXT : typed <= 2 * others))
-        return;
-    bool alike = (alone || family_of(seen) == family) &&
-                 (!is_quoted(self, top, index) || (example && is_quoted(self, example, index)));
-    /* A code such as 007 among numbers says nothing either way. */
-    if (seen == SEEN_TEXT && number_scan(text, size, &(number){0}))
-        return;
-    out->alike += alike;
-    out->unlike += !alike;
-    out->years += is_year(&read) && !all_years;
-    out->positions += seen == SEEN_INTEGER && read.number.digits == index;
+static top_rows rows_from(const detector *self, size_t top) {
+    return (top_rows){self, sample_cell,         is_quoted,
+                      top,  self->records.count, csv_record_at(&self->records, top)->cell_count};
 }
 
 static verdict judge(const detector *self, size_t top) {
-    verdict found = {0};
-    for (size_t i = 0; i < csv_record_at(&self->records, top)->cell_count && !found.unlike; i++)
-        judge_column(self, top, i, &found);
-    return found;
-}
-
-static bool is_labels(verdict found, size_t width) {
-    return found.alike > 1 && (found.years == found.alike || found.positions == width);
-}
-
-/* The first row is a header unless it is like the rest in every column that has a type. */
-static bool has_header(const detector *self, size_t top) {
-    verdict found = judge(self, top);
-    if (found.unlike || !found.alike)
-        return true;
-    bool labels = is_labels(found, csv_record_at(&self->records, top)->cell_count);
-    if (labels)
-        job_note(self->job, "the first row is taken for the names, although they are numbers; "
-                            "--no-from-header takes it for data");
-    else
-        job_note(self->job, "the first row looks like data, so the columns are named column_1 and "
-                            "on; --from-header takes it for the names");
-    return labels;
+    return heading_judge(rows_from(self, top));
 }
 
 /* The most fields that the records of the usual width fill, leaving out empty ones at their end. */
@@ -156,7 +89,7 @@ size_t detector_find_top(const detector *self) {
             break;
         if (may_be_top) {
             verdict found = judge(self, i);
-            bool is_header = found.unlike || is_labels(found, count) ||
+            bool is_header = found.unlike || heading_is_labels(found, count) ||
                              (!found.alike && only_short && usual > 2 && filled == width);
             /* NumPy and others write the header as a comment. */
             if (!found.unlike && *raw_start(self, i - 1) == '#' &&
@@ -268,7 +201,7 @@ static status gather_spellings(const detector *self, size_t from, error *err) {
         evidence known = {0};
         for (size_t i = from, size; i < self->records.count; i++) {
             const char *text = detector_cell(self, csv_record_at(&self->records, i), index, &size);
-            detector_read(text, size, &known, &(token){0});
+            typing_read_alone(text, size, &known, &(token){0});
         }
         buffer_append(&self->out->spellings, &known, sizeof known);
     }
@@ -302,8 +235,9 @@ status detect_header(detector *self, error *err) {
         return STATUS_OK;
     note_title(self, top);
     out->top_line = passage_line(&self->sample, raw_start(self, top));
-    out->has_header = option_text(given, "header", NULL) ? option_flag(given, "header", true)
-                                                         : has_header(self, top);
+    out->has_header = option_text(given, "header", NULL)
+                          ? option_flag(given, "header", true)
+                          : heading_is_there(rows_from(self, top), self->job);
     if (out->has_header)
         TRY(check_header(self, top, err));
     size_t count = count_columns(self, top);

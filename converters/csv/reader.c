@@ -1,5 +1,7 @@
 #include "converters/csv/reader.h"
 
+#include "converters/text/heading.h"
+
 status csv_open_reader(csv_reader *self, reading *context, const reader_ops *ops,
                        status (*check)(const csv_marks *marks, error *err), error *err) {
     const options *given = &context->source->options;
@@ -158,14 +160,9 @@ status csv_admit(csv_lane *lane, const char *start, const char *end, size_t fiel
 }
 
 static bool looks_like_totals(const csv_marks *marks, row_origin row) {
-    static const char *const words[] = {"total",  "totals", "grand total", "sum",    "summe",
-                                        "gesamt", "totaal", "totale",      "overall"};
     const char *at = row.raw + strspn(row.raw, (char[]){marks->delimiter, marks->quote, ' ', '\0'});
     size_t size = strcspn(at, (char[]){marks->delimiter, marks->quote, ':', '\r', '\n', '\0'});
-    for (size_t i = 0; at < row.raw + row.raw_size && i < COUNT_OF(words); i++)
-        if (spells(at, size, words[i]))
-            return true;
-    return false;
+    return at < row.raw + row.raw_size && is_word_for_totals(at, size);
 }
 
 status csv_end_rows(csv_lane *lane, error *err) {

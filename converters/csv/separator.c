@@ -84,7 +84,7 @@ static bool has_typed_column(const detector *self, size_t from, size_t until) {
         evidence known = {0};
         for (size_t i = 1, size; i < self->records.count; i++) {
             const char *text = detector_cell(self, csv_record_at(&self->records, i), index, &size);
-            detector_read(text, size, &known, &(token){0});
+            typing_read_alone(text, size, &known, &(token){0});
         }
         if (known.seen & ~SEEN_NULL_WORD && !(known.seen & SEEN_TEXT))
             return true;

@@ -44,4 +44,12 @@ void typing_read_cell(typed_column *about, const char *text, size_t size, respel
 /* Points the cells that were kept at the text, once that can no longer move. */
 void typing_finish(const typing *self, column *rows);
 
+/* What a cell is by itself, as SEEN_ bits; 0 if it is blank. It is added to `known`. */
+static inline uint32_t typing_read_alone(const char *text, size_t size, evidence *known,
+                                         token *read) {
+    respelt plain;
+    typing_read_cell(&(typed_column){.known = known}, text, size, &plain, read);
+    return read->seen;
+}
+
 #endif

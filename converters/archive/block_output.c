@@ -1,4 +1,4 @@
-#include "converters/compression/block_output.h"
+#include "converters/archive/block_output.h"
 
 #include "core/workers.h"
 

@@ -1,7 +1,8 @@
 /* Zip archives, after PKWARE's APPNOTE: the directory, and one member as an input or output. */
-#ifndef INTO_CONVERTERS_COMPRESSION_ZIP_H
-#define INTO_CONVERTERS_COMPRESSION_ZIP_H
+#ifndef INTO_CONVERTERS_ARCHIVE_ZIP_H
+#define INTO_CONVERTERS_ARCHIVE_ZIP_H
 
+#include "converters/archive/block_output.h"
 #include "graph/stage.h"
 
 enum {
@@ -125,7 +126,30 @@ void zip_directory_release(zip_directory *self);
 /* The member that the endpoint's `::` names, unless that is for the format inside; or NULL. */
 const char *zip_member_asked(const endpoint *about);
 
-MUST_USE status zip_open_output(job *owner, const endpoint *about, output *inner, output **out,
-                                error *err);
+/* The bytes of a member. The directory must outlive them. */
+MUST_USE status zip_member_open(job *owner, const zip_directory *from, const zip_member *member,
+                                input **out, error *err);
+/* The same for the member that the endpoint names. It fits layer_ops. */
+MUST_USE status zip_open_input(job *owner, const endpoint *about, input *inner, input **out,
+                               error *err);
+
+/* A member that is being written, as the blocks of deflate_encoder. It borrows its name. */
+typedef struct zip_new_member {
+    const char *name;
+    zip_facts facts;
+    uint64_t offset; /* of its header */
+} zip_new_member;
+
+/* Writes bytes of an old archive as they are. */
+MUST_USE status zip_copy(const job *owner, const zip_directory *from, uint64_t start, uint64_t end,
+                         output *to, error *err);
+/* These two are for a frame's `begin` and `end`. The second adds the member's entry to `directory`.
+ */
+MUST_USE status zip_begin_member(zip_new_member *self, const char *name, output *to, error *err);
+MUST_USE status zip_end_member(const zip_new_member *self, const block_output *content,
+                               buffer *directory, error *err);
+/* Writes the directory, which has `count` entries, and the records that end an archive. */
+MUST_USE status zip_end_archive(buffer *directory, uint64_t count, const buffer *comment,
+                                output *to, error *err);
 
 #endif

@@ -1,10 +1,10 @@
-#include "converters/compression/deflate.h"
-#include "converters/compression/unpacked_input.h"
-#include "converters/compression/zip.h"
+#include "converters/archive/deflate.h"
+#include "converters/archive/unpacked_input.h"
+#include "converters/archive/zip.h"
 
 typedef struct member_input {
     unpacked_input base;
-    zip_directory directory;
+    zip_directory directory; /* zeroed if it is borrowed */
     const zip_member *member;
     const decoder_ops *method; /* NULL if the member is stored */
 } member_input;
@@ -94,41 +94,49 @@ static void close_member(input *base) {
     zip_directory_release(&directory);
 }
 
-static status open_member(member_input *self, job *owner, const char *name, input *inner,
-                          error *err) {
+status zip_member_open(job *owner, const zip_directory *from, const zip_member *member, input **out,
+                       error *err) {
     static const input_ops ops = {unpacked_input_read, close_member};
-    TRY(zip_directory_read(&self->directory, owner, inner, err));
-    TRY(zip_directory_find(&self->directory, name, &self->member, err));
-    if (!self->member) {
-        zip_directory_hint(&self->directory, err);
-        return name ? FAIL(err, STATUS_MISSING, "the archive has no file '%s'",
-                           excerpt_of(name, strlen(name)).text)
-                    : FAIL(err, STATUS_MISSING, "the archive has no files");
-    }
-    TRY(find_method(self, err));
+    member_input found = {.member = member};
     zip_local header;
-    input *archive = self->directory.archive;
-    TRY(input_read_exactly(archive, self->member->offset, (char *)&header, sizeof header, err));
+    TRY(find_method(&found, err));
+    TRY(input_read_exactly(from->archive, member->offset, (char *)&header, sizeof header, err));
     if (header.mark != ZIP_LOCAL_MARK)
         return FAIL(err, STATUS_DATA, "it is damaged: a member is not where the directory says");
-    uint64_t first =
-        self->member->offset + sizeof header + header.facts.name_bytes + header.facts.extra_bytes;
-    unpacked_input_init(&self->base, &ops, owner,
-                        (packed_range){&checking_decoder, archive, first,
-                                       first + self->member->packed_bytes, self});
-    return STATUS_OK;
-}
-
-static status open_input(job *owner, const endpoint *about, input *inner, input **out, error *err) {
     member_input *self = memory_new(1, sizeof *self);
     if (!self)
         return FAIL_MEMORY(err);
-    status result = open_member(self, owner, zip_member_asked(about), inner, err);
-    if (result)
-        close_member(&self->base.base);
-    else
-        *out = &self->base.base;
-    return result;
+    self->member = member;
+    self->method = found.method;
+    uint64_t first =
+        member->offset + sizeof header + header.facts.name_bytes + header.facts.extra_bytes;
+    unpacked_input_init(&self->base, &ops, owner,
+                        (packed_range){&checking_decoder, from->archive, first,
+                                       first + member->packed_bytes, self});
+    *out = &self->base.base;
+    return STATUS_OK;
 }
 
-const layer_ops zip_layer = {open_input, zip_open_output};
+static status open_named(job *owner, const zip_directory *from, const char *name, input **out,
+                         error *err) {
+    const zip_member *member;
+    TRY(zip_directory_find(from, name, &member, err));
+    if (member)
+        return zip_member_open(owner, from, member, out, err);
+    zip_directory_hint(from, err);
+    return name ? FAIL(err, STATUS_MISSING, "the archive has no file '%s'",
+                       excerpt_of(name, strlen(name)).text)
+                : FAIL(err, STATUS_MISSING, "the archive has no files");
+}
+
+status zip_open_input(job *owner, const endpoint *about, input *inner, input **out, error *err) {
+    zip_directory directory = {0};
+    status result = zip_directory_read(&directory, owner, inner, err);
+    if (!result)
+        result = open_named(owner, &directory, zip_member_asked(about), out, err);
+    if (result)
+        zip_directory_release(&directory);
+    else
+        ((member_input *)*out)->directory = directory;
+    return result;
+}

@@ -1,4 +1,4 @@
-#include "converters/compression/unpacked_input.h"
+#include "converters/archive/unpacked_input.h"
 
 #define FIRST_WINDOW_BYTES MIB
 

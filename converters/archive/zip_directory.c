@@ -1,4 +1,4 @@
-#include "converters/compression/zip.h"
+#include "converters/archive/zip.h"
 
 #define LISTED_BYTES 150
 

@@ -1,5 +1,5 @@
 /* ISA-L unpacks fastest, and libdeflate packs best for its time. */
-#include "converters/compression/deflate.h"
+#include "converters/archive/deflate.h"
 
 #define ZLIB_CONST
 #include <isa-l/crc.h>

@@ -1,7 +1,7 @@
 /* An output that cuts its bytes into blocks, compresses several at once, and writes them in order.
  * The blocks depend on --memory but not on --threads, and so does the result. */
-#ifndef INTO_CONVERTERS_COMPRESSION_BLOCK_OUTPUT_H
-#define INTO_CONVERTERS_COMPRESSION_BLOCK_OUTPUT_H
+#ifndef INTO_CONVERTERS_ARCHIVE_BLOCK_OUTPUT_H
+#define INTO_CONVERTERS_ARCHIVE_BLOCK_OUTPUT_H
 
 #include "core/output.h"
 #include "graph/endpoint.h"

@@ -1,7 +1,7 @@
 /* Compressed bytes as an input. A decoder only goes forward, so the latest bytes are kept for
  * readers that step back a little, and it starts over for those that step back further. */
-#ifndef INTO_CONVERTERS_COMPRESSION_UNPACKED_INPUT_H
-#define INTO_CONVERTERS_COMPRESSION_UNPACKED_INPUT_H
+#ifndef INTO_CONVERTERS_ARCHIVE_UNPACKED_INPUT_H
+#define INTO_CONVERTERS_ARCHIVE_UNPACKED_INPUT_H
 
 #include "converters/codec/decoding.h"
 

@@ -1,9 +1,9 @@
 /* DEFLATE, which gzip and zip share. */
-#ifndef INTO_CONVERTERS_COMPRESSION_DEFLATE_H
-#define INTO_CONVERTERS_COMPRESSION_DEFLATE_H
+#ifndef INTO_CONVERTERS_ARCHIVE_DEFLATE_H
+#define INTO_CONVERTERS_ARCHIVE_DEFLATE_H
 
+#include "converters/archive/block_output.h"
 #include "converters/codec/decoding.h"
-#include "converters/compression/block_output.h"
 
 extern const decoder_ops deflate_decoder; /* a bare stream */
 extern const decoder_ops gzip_decoder;
