@@ -3,14 +3,17 @@
 #include <stdio.h>
 
 #include "cli/show.h"
+#include "core/input.h"
 #include "core/names.h"
 #include "lib/option_table.h"
+#include "rules/yaml/yaml.h"
 
 const subcommand subcommands[] = {
     {"convert", "convert", {"source", "target"}, "move a table", show_conversion},
     {"discover", "discover", {"source"}, "show its columns, types and dialect", show_discovery},
     {"head", "convert", {"source"}, "show its first rows (-n N)", NULL},
     {"route", "route", {"source", "target"}, "show the route, without taking it", show_route},
+    {"run", "run", {"plan"}, "run the rules of a plan, in YAML or JSON", show_plan},
     {"drop", "drop", {"target"}, "delete a file or a table", NULL},
     {"sql",
      "sql",
@@ -90,12 +93,30 @@ static status read_option(const graph *known, char ***words, invocation *out, cJ
     else if (spec->kind == OPTION_FLAG &&
              (negated || !next || (strcmp(next, "true") != 0 && strcmp(next, "false") != 0)))
         value = negated ? "false" : "true";
+    else if (option_may_stand_alone(spec) && (!next || *next == '-'))
+        value = "*";
     else if (!(value = *++*words))
         return FAIL(err, STATUS_USAGE, "--%s needs a value: %s", name, spec->value);
     if (is_own)
         return options_add_checked(&out->own, spec, value, err);
     /* An option that is given twice is there twice, which the library reads in order. */
     return cJSON_AddStringToObject(given, name, value) ? STATUS_OK : FAIL_MEMORY(err);
+}
+
+/* The request has the plan's text, so that a daemon can run it too. */
+static status add_plan(cJSON *request, const char *path, error *err) {
+    buffer text = {0};
+    status result =
+        input_read_path(&(job){.root = ROOT_ANYWHERE}, strcmp(path, "-") ? path : "/dev/stdin",
+                        LIMIT_PLAN_BYTES, &text, err);
+    if (!result && strlen(buffer_text(&text)) != text.size)
+        result = FAIL(err, STATUS_USAGE, "it is not UTF-8 text");
+    if (!result && !cJSON_AddStringToObject(request, "plan", buffer_text(&text)))
+        result = FAIL_MEMORY(err);
+    if (result)
+        error_at_place(err, path);
+    buffer_release(&text);
+    return result;
 }
 
 static status place_operands(invocation *out, const char **operands, size_t count, cJSON *given,
@@ -119,10 +140,13 @@ static status place_operands(invocation *out, const char **operands, size_t coun
                             ? "A pattern such as '*.csv' needs quotes around it. See `into --help`."
                             : "See `into --help`.");
         return FAIL(err, STATUS_USAGE, "%s takes %s", out->what->word,
-                    wanted == 2 ? "a source and a target"
-                    : wanted    ? "one URI"
-                                : "no URI");
+                    wanted == 2                       ? "a source and a target"
+                    : !strcmp(out->what->word, "run") ? "the file of a plan"
+                    : wanted                          ? "one URI"
+                                                      : "no URI");
     }
+    if (count && !strcmp(out->what->word, "run"))
+        return add_plan(out->request, operands[0], err);
     for (size_t i = 0; i < count; i++)
         cJSON_AddStringToObject(out->request, members[i], operands[i]);
     if (!strcmp(out->what->word, "head")) {

@@ -109,7 +109,8 @@ static int conclude(const invocation *asked, const cJSON *answer, bool succeeded
     }
     if (!as_json && !quiet)
         show_notes(answer);
-    bool is_summary = asked->what->show == show_conversion || asked->what->show == show_script;
+    bool is_summary = asked->what->show == show_conversion || asked->what->show == show_script ||
+                      asked->what->show == show_plan;
     if (!as_json && asked->what->show && !(is_summary && (quiet || writes_stream)))
         asked->what->show(answer, option_flag(&asked->own, "dot", false));
     return EXIT_SUCCESS;

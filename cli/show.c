@@ -78,6 +78,17 @@ void show_conversion(const cJSON *report, bool dot) {
     say("to ", member_text(report, "target"));
 }
 
+void show_plan(const cJSON *report, bool dot) {
+    (void)dot;
+    for (const cJSON *each = member(report, "targets")->child; each; each = each->next) {
+        double rows = member_number(each, "rows_written");
+        if (!isatty(STDERR_FILENO) || strcmp(member_text(each, "status"), "done") != 0)
+            continue;
+        fprintf(stderr, "%.0f row%s ", rows, plural((uint64_t)rows));
+        say("to ", member_text(each, "target"));
+    }
+}
+
 void show_script(const cJSON *report, bool dot) {
     double statements = member_number(report, "statements");
     double rows = member_number(report, "rows_changed");

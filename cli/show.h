@@ -7,6 +7,7 @@
 
 /* To standard output, but for the first, which is a line for a terminal on standard error. */
 void show_conversion(const cJSON *report, bool dot);
+void show_plan(const cJSON *report, bool dot);
 void show_script(const cJSON *report, bool dot);
 void show_discovery(const cJSON *report, bool dot);
 void show_route(const cJSON *report, bool dot);

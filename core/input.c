@@ -262,3 +262,11 @@ status input_read_exactly(input *self, uint64_t offset, char *to, size_t size, e
                 "it is cut short: %zu bytes should follow offset %llu, but only %zu do", size,
                 (unsigned long long)offset, got);
 }
+
+status input_read_path(job *owner, const char *path, size_t limit_bytes, buffer *out, error *err) {
+    input *file = NULL;
+    TRY(input_open_path(owner, path, &file, err));
+    status result = input_read_all(file, limit_bytes, out, err);
+    input_close(file);
+    return result;
+}

@@ -40,6 +40,10 @@ MUST_USE status input_read_exactly(input *self, uint64_t offset, char *to, size_
 /* Fills an empty buffer. More than `limit_bytes` is STATUS_LIMIT. */
 MUST_USE status input_read_all(input *self, size_t limit_bytes, buffer *out, error *err);
 
+/* The same for the file at a path. */
+MUST_USE status input_read_path(job *owner, const char *path, size_t limit_bytes, buffer *out,
+                                error *err);
+
 /* `self` may be NULL. */
 static inline void input_close(input *self) {
     if (self)

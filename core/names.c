@@ -77,3 +77,16 @@ size_t name_distance(const char *a, const char *b) {
     }
     return cost[a_size][b_size];
 }
+
+bool has_word(const char *words, const char *word, size_t size) {
+    while (words && *words) {
+        size_t length = strcspn(words, " ");
+        size_t same = 0;
+        while (length == size && same < size && words[same] == ascii_lower(word[same]))
+            same++;
+        if (same == length)
+            return true;
+        words += length + (words[length] == ' ');
+    }
+    return false;
+}

@@ -21,6 +21,10 @@ void name_index_release(name_index *index);
 /* Salted with the address of the table that it is for, so that no file can be made to collide. */
 uint64_t name_hash(const char *name, size_t size, const void *table);
 
+/* Whether it is among the words, which have spaces between them and may be NULL. Letter case does
+ * not matter. */
+bool has_word(const char *words, const char *word, size_t size);
+
 /* How many letters must be added, dropped, changed or swapped to turn one name into the other. */
 size_t name_distance(const char *a, const char *b);
 

@@ -39,15 +39,13 @@ static const char *plain_character(const char *value) {
     return strlen(value) == 1 && (unsigned char)*value < 0x80 ? value : NULL;
 }
 
-static const char *plain_choice(const char *value, const char *choices) {
-    size_t size = strlen(value);
-    while (*choices) {
-        size_t length = strcspn(choices, "|");
-        if (length == size && !memcmp(choices, value, size))
-            return value;
-        choices += length + (choices[length] == '|');
+bool is_choice(const char *choices, const char *text) {
+    for (size_t size; *choices; choices += size + (choices[size] == '|')) {
+        size = strcspn(choices, "|");
+        if (size == strlen(text) && !strncmp(choices, text, size))
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static const char *plain_number(const char *value, bool takes_unit, char text[32]) {
@@ -91,7 +89,7 @@ status options_add_checked(options *list, const option_spec *spec, const char *v
         wanted = "one ASCII character, or tab";
         break;
     case OPTION_CHOICE:
-        plain = plain_choice(value, wanted);
+        plain = is_choice(wanted, value) ? value : NULL;
         break;
     }
     if (!plain)

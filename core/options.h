@@ -22,6 +22,11 @@ typedef struct option_spec {
     bool repeats;
 } option_spec;
 
+/* Such an option stands for `*` when it has no value. */
+static inline bool option_may_stand_alone(const option_spec *spec) {
+    return spec->value && *spec->value == '[' && spec->value[strlen(spec->value) - 1] == ']';
+}
+
 typedef struct option {
     char *name;
     char *value;
@@ -37,6 +42,8 @@ MUST_USE status options_add(options *list, const char *name, const char *value, 
 /* Adds the value in the plain form that the getters below read, or refuses it. */
 MUST_USE status options_add_checked(options *list, const option_spec *spec, const char *value,
                                     error *err);
+/* Whether it is one of the words, which have bars between them. */
+bool is_choice(const char *choices, const char *text);
 void options_release(options *list);
 
 /* Each gives the last value under that name, or `otherwise`. */

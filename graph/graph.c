@@ -1,5 +1,7 @@
 #include "graph/graph.h"
 
+#include "core/names.h"
+
 status graph_add(graph *self, const converter *part, error *err) {
     for (const node *const *each = part->nodes; *each; each++) {
         if (self->node_count == LIMIT_NODES)
@@ -12,19 +14,6 @@ status graph_add(graph *self, const converter *part, error *err) {
         self->edges[self->edge_count++] = each;
     }
     return STATUS_OK;
-}
-
-static bool has_word(const char *words, const char *word, size_t size) {
-    while (words && *words) {
-        size_t length = strcspn(words, " ");
-        size_t same = 0;
-        while (length == size && same < size && words[same] == ascii_lower(word[same]))
-            same++;
-        if (same == length)
-            return true;
-        words += length + (words[length] == ' ');
-    }
-    return false;
 }
 
 const node *graph_node_named(const graph *self, const char *name, size_t size) {

@@ -24,6 +24,7 @@ typedef struct node {
     bool keeps_items;
     bool slash_before_path; /* `name:///path` is relative, as in SQLAlchemy's URIs */
     bool on_server;         /* a store that is reached by a URI: see graph/address.h */
+    bool transacts_tables;  /* what a session does to tables shows at once, and can be undone */
     bool read_once;         /* a second reading may cost money, or give other rows */
     const char *module;     /* of a database: where its store_ops are, and their symbol there */
     const char *store_symbol;

@@ -225,7 +225,11 @@ status run_stage(run *self, error *err) {
 }
 
 status run_commit(run *self, error *err) {
-    return self->skipped ? STATUS_OK : pass_commit(self->staged, err);
+    return self->skipped || self->dry ? STATUS_OK : outflow_commit(&self->staged->out, err);
+}
+
+status run_commit_rejects(run *self, error *err) {
+    return self->staged->rejects.run ? rejects_commit(&self->staged->rejects, err) : STATUS_OK;
 }
 
 void run_release(run *self) {

@@ -67,6 +67,8 @@ MUST_USE status run_convert(run *self, error *err);
  * them rolls it back, except for what it did in a session, which is that session's to undo. */
 MUST_USE status run_stage(run *self, error *err);
 MUST_USE status run_commit(run *self, error *err);
+/* The rejects of a staged run have a commit of their own. */
+MUST_USE status run_commit_rejects(run *self, error *err);
 /* Deletes the target. */
 MUST_USE status run_drop(run *self, error *err);
 

@@ -151,7 +151,8 @@ static status read_request(const moving *self, const char *source_file, const ch
                  (!source_file || set_file(document, "source", &self->from, source_file)) &&
                  (!target_file || set_file(document, "target", &self->to, target_file)) &&
                  (!schema || cJSON_AddItemToObject(given, "schema", cJSON_Duplicate(schema, true)));
-    status result = ready ? request_read_part(*out, &self->whole->job, document, self->context, err)
+    status result = ready ? request_read_part(*out, &self->whole->job, document,
+                                              NEEDS_SOURCE | NEEDS_TARGET, self->context, err)
                           : FAIL_MEMORY(err);
     cJSON_Delete(document);
     return result;

@@ -1,4 +1,5 @@
 #include "lib/database.h"
+#include "lib/plan_call.h"
 #include "lib/report.h"
 
 bool pattern_matches(const char *pattern, const char *name) {
@@ -50,7 +51,7 @@ static status report_items(request *self, size_t *count, cJSON *out, error *err)
 status database_discover(request *self, const cJSON *document, const into_context *context,
                          cJSON *out, error *err) {
     const endpoint *source = &self->source;
-    TRY(request_read(self, document, NEEDS_SOURCE, context, err));
+    TRY(request_read(self, document, NEEDS_SOURCE | TAKES_RULES, context, err));
     bool lists = endpoint_format(source)->store_symbol &&
                  (!source->item || strchr(source->item, '*')) &&
                  !option_text(&source->options, "query", NULL);
@@ -62,7 +63,7 @@ status database_discover(request *self, const cJSON *document, const into_contex
         report_add_text(out, "format", endpoint_format(source)->name);
         return STATUS_OK;
     }
-    TRY(run_discover(&self->run, err));
+    TRY(self->has_rules ? plan_call_discover(self, context, err) : run_discover(&self->run, err));
     memory_charge(NULL);
     report_discovery(self, out);
     return STATUS_OK;

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "lib/database.h"
+#include "lib/plan_call.h"
 #include "lib/report.h"
 
 typedef struct command {
@@ -16,8 +17,9 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"convert", NEEDS_SOURCE | NEEDS_TARGET, run_convert, report_conversion},
-    {"route", NEEDS_SOURCE | NEEDS_TARGET, run_route, report_route},
+    {"convert", NEEDS_SOURCE | NEEDS_TARGET | TAKES_RULES, run_convert, report_conversion},
+    {"run", .handle = plan_call_run},
+    {"route", NEEDS_SOURCE | NEEDS_TARGET | TAKES_RULES, run_route, report_route},
     {"discover", .handle = database_discover},
     {"sql", .handle = database_run_script},
     {"drop", NEEDS_TARGET, run_drop, report_drop},
@@ -37,7 +39,9 @@ static status handle(const command *wanted, request *self, const cJSON *document
     if (wanted->perform == run_convert && database_is_source(document, context))
         return database_convert(self, document, context, out, err);
     TRY(request_read(self, document, wanted->shape, context, err));
-    if (wanted->perform)
+    if (wanted->perform == run_convert && self->has_rules)
+        TRY(plan_call_convert(self, context, err));
+    else if (wanted->perform)
         TRY(wanted->perform(&self->run, err));
     /* What is done is done, so the report must not fail on the job's budget. */
     memory_charge(NULL);
@@ -52,7 +56,8 @@ static status perform(const command *wanted, const cJSON *document, const into_c
     if (!self)
         return FAIL_MEMORY(err);
     status result = handle(wanted, self, document, context, out, err);
-    if (!result && (wanted->perform == run_convert || wanted->handle == database_run_script))
+    if (!result && (wanted->perform == run_convert || wanted->handle == database_run_script ||
+                    wanted->handle == plan_call_run))
         cJSON_AddNumberToObject(out, "seconds", (double)(now_microseconds() - began) / 1e6);
     request_release(self);
     memory_free(self);

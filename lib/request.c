@@ -17,6 +17,7 @@ _Static_assert((int)INTO_ROOT_ANYWHERE == (int)ROOT_ANYWHERE &&
                "the public values are the job's");
 
 static status add_text(request *self, const char *name, const char *value, error *err) {
+    name = !strcmp(name, "select") ? "columns" : !strcmp(name, "where") ? "filter" : name;
     const option_spec *general = strcmp(name, "compression") ? option_general(name) : NULL;
     return general ? options_add_checked(&self->general, general, value, err)
                    : options_add(&self->specific, name, value, err);
@@ -55,7 +56,9 @@ static status add_option(request *self, const cJSON *given, error *err) {
         return STATUS_OK;
     if (!strcmp(name, "schema") && !cJSON_IsString(given))
         return schema_from_json(given, &self->schema, err);
-    if (spec->value && !strcmp(spec->value, "A,B,...") && cJSON_IsString(given))
+    if (option_may_stand_alone(spec) && cJSON_IsBool(given))
+        return cJSON_IsTrue(given) ? add_text(self, name, "*", err) : STATUS_OK;
+    if (spec->value && strstr(spec->value, ",...") && cJSON_IsString(given))
         return add_names(self, name, given->valuestring, err);
     if (!spec->repeats || !cJSON_IsArray(given))
         return add_value(self, name, given, err);
@@ -70,7 +73,9 @@ static status read_options(request *self, const cJSON *document, int shape, erro
     for (const cJSON *member = document->child; member; member = member->next) {
         bool is_options = !strcmp(member->string, "options");
         bool is_uri = (shape & NEEDS_SOURCE && !strcmp(member->string, "source")) ||
-                      (shape & NEEDS_TARGET && !strcmp(member->string, "target"));
+                      (shape & NEEDS_TARGET && !strcmp(member->string, "target")) ||
+                      (shape & NEEDS_PLAN &&
+                       has_word("plan context", member->string, strlen(member->string)));
         if (!is_options && !is_uri)
             return FAIL(err, STATUS_USAGE,
                         "this request takes no '%s'; options go under \"options\"",
@@ -155,11 +160,16 @@ static status assign_options(request *self, int shape, error *err) {
     return STATUS_OK;
 }
 
-static status read_mode(const options *given, if_exists *out, error *err) {
+const char *request_mode_name(if_exists mode) {
     static const char *const names[] = {"fail", "append", "replace", "skip", "upsert"};
+    return names[mode];
+}
+
+static status read_mode(const options *given, if_exists *out, error *err) {
     int count = 0;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!option_is(given, "if-exists", names[i]) && !option_flag(given, names[i], false))
+    for (int i = 0; i <= IF_EXISTS_UPSERT; i++) {
+        const char *name = request_mode_name((if_exists)i);
+        if (!option_is(given, "if-exists", name) && !option_flag(given, name, false))
             continue;
         *out = (if_exists)i;
         count++;
@@ -171,7 +181,8 @@ static status read_mode(const options *given, if_exists *out, error *err) {
 
 static status check_stores(const request *self, error *err) {
     const node *target = endpoint_format(&self->target);
-    if (self->run.mode == IF_EXISTS_UPSERT && !option_of_node(target, false, "key"))
+    if (self->run.mode == IF_EXISTS_UPSERT && target != &batches_node &&
+        !option_of_node(target, false, "key"))
         return FAIL(err, STATUS_USAGE, "an upsert needs a database as its target");
     return STATUS_OK;
 }
@@ -191,7 +202,7 @@ static status add_pin(field *pins, const char *text, error *err) {
 static status read_general(request *self, const option *given, error *err) {
     if (!strcmp(given->name, "type"))
         return add_pin(&self->types.pins, given->value, err);
-    if (!strcmp(given->name, "columns"))
+    if (!strcmp(given->name, "columns") && !self->has_rules)
         return options_add(&self->source.options, given->name, given->value, err);
     if (strcmp(given->name, "exclude-edge") != 0)
         return STATUS_OK;
@@ -238,13 +249,7 @@ static status apply_schema(request *self, error *err) {
     given_schema *schema = &self->schema;
     if (path)
         TRY(schema_from_file(self->run.job, path, schema, err));
-    self->types.layout = &schema->columns;
-    self->types.pins.type = TYPE_STRUCT;
-    for (size_t i = 0; i < schema->columns.child_count; i++) {
-        const field *each = &schema->columns.children[i];
-        if (each->type)
-            TRY(field_add_copy(&self->types.pins, each->name, each, err));
-    }
+    TRY(given_schema_pin(schema, &self->types, err));
     options given = self->source.options;
     status result = STATUS_OK;
     self->source.options = (options){0};
@@ -292,9 +297,11 @@ static status plan_steps(request *self, error *err) {
     if (plan->pins || types->layout->type)
         add_step(plan, &retype_step, types, NULL);
     TRY(plan_rejects(self, err));
+    if (self->has_rules)
+        return STATUS_OK;
     TRY(plan_filter(self, err));
     if (option_text(given, "columns", NULL))
-        add_step(plan, &select_step, given, "--columns");
+        add_step(plan, &select_step, given, "--select");
     return STATUS_OK;
 }
 
@@ -306,8 +313,41 @@ static status read_settings(request *self, job *owner, const cJSON *document, in
     return read_options(self, document, shape, err);
 }
 
+static const char *find_option(const options *given, const char *words, bool among) {
+    for (const option *each = given->items; each < given->items + given->count; each++)
+        if (has_word(words, each->name, strlen(each->name)) == among)
+            return each->name;
+    return NULL;
+}
+
+status request_refuse_options(const request *self, const char *allowed, const char *user,
+                              error *err) {
+    const char *found = find_option(&self->general, allowed, false);
+    return found ? FAIL(err, STATUS_USAGE, "--%s has no use in %s", found, user) : STATUS_OK;
+}
+
+static status find_rules(request *self, int shape, error *err) {
+    const options *given = &self->general;
+    const char *rule = find_option(given, "plan rename add sort dedupe sample limit", true);
+    const char *for_plan = find_option(given, "context env input output", true);
+    self->has_rules = rule;
+    if (shape & NEEDS_PLAN)
+        return request_refuse_options(self,
+                                      "threads memory simd non-finite dry-run context env input "
+                                      "output if-exists append replace",
+                                      "a plan's run; rules take options of their own", err);
+    if (rule && !(shape & TAKES_RULES))
+        return FAIL(err, STATUS_USAGE, "--%s is for a conversion of one table", rule);
+    if (for_plan && !option_text(given, "plan", NULL))
+        return FAIL(err, STATUS_USAGE, "--%s needs a plan", for_plan);
+    return option_text(given, "seed", NULL) && !option_text(given, "sample", NULL)
+               ? FAIL(err, STATUS_USAGE, "--seed needs --sample")
+               : STATUS_OK;
+}
+
 static status read_ends(request *self, const cJSON *document, int shape,
                         const into_context *context, error *err) {
+    TRY(find_rules(self, shape, err));
     if (shape & NEEDS_SOURCE)
         TRY(read_endpoint(self, document, true, context, err));
     if (shape & NEEDS_TARGET)
@@ -336,10 +376,10 @@ status request_read(request *self, const cJSON *document, int shape, const into_
     return read_ends(self, document, shape, context, err);
 }
 
-status request_read_part(request *self, job *owner, const cJSON *document,
+status request_read_part(request *self, job *owner, const cJSON *document, int shape,
                          const into_context *context, error *err) {
-    TRY(read_settings(self, owner, document, NEEDS_SOURCE | NEEDS_TARGET, err));
-    return read_ends(self, document, NEEDS_SOURCE | NEEDS_TARGET, context, err);
+    TRY(read_settings(self, owner, document, shape, err));
+    return read_ends(self, document, shape, context, err);
 }
 
 void request_release(request *self) {

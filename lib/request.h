@@ -11,7 +11,9 @@
 
 typedef enum request_shape {
     NEEDS_SOURCE = 1,
-    NEEDS_TARGET = 2
+    NEEDS_TARGET = 2,
+    NEEDS_PLAN = 4,
+    TAKES_RULES = 8 /* the command heeds `has_rules` */
 } request_shape;
 
 /* Starts zeroed, and must not move. */
@@ -26,6 +28,7 @@ typedef struct request {
     given_schema schema;
     wanted_types types;
     run run;
+    bool has_rules; /* the run lacks them, --filter and --columns too: see lib/plan_call.h */
 } request;
 
 /* `shape` has the request_shape bits of the command. Release the request also after a failure. */
@@ -35,8 +38,12 @@ MUST_USE status request_read(request *self, const cJSON *document, int shape,
 MUST_USE status request_start(request *self, const cJSON *document, int shape,
                               const into_context *context, error *err);
 /* Reads a conversion that runs within another request's job. */
-MUST_USE status request_read_part(request *self, job *owner, const cJSON *document,
+MUST_USE status request_read_part(request *self, job *owner, const cJSON *document, int shape,
                                   const into_context *context, error *err);
+/* Refuses each general option that is not among the words of `allowed`. */
+MUST_USE status request_refuse_options(const request *self, const char *allowed, const char *user,
+                                       error *err);
+const char *request_mode_name(if_exists mode);
 void request_release(request *self);
 
 #endif

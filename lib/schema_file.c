@@ -176,3 +176,14 @@ status schema_from_file(job *owner, const char *path, given_schema *out, error *
     cJSON_Delete(document);
     return result;
 }
+
+status given_schema_pin(const given_schema *self, wanted_types *out, error *err) {
+    out->layout = &self->columns;
+    out->pins.type = TYPE_STRUCT;
+    for (size_t i = 0; i < self->columns.child_count; i++) {
+        const field *each = &self->columns.children[i];
+        if (each->type)
+            TRY(field_add_copy(&out->pins, each->name, each, err));
+    }
+    return STATUS_OK;
+}

@@ -6,6 +6,7 @@
 #include <cjson/cJSON.h>
 
 #include "rules/check.h"
+#include "rules/steps.h"
 
 /* Zeroed is none. */
 typedef struct given_schema {
@@ -19,6 +20,8 @@ cJSON *schema_to_json(const field *schema);
 /* Takes that array, or an object that has it under "schema" or "fields". */
 MUST_USE status schema_from_json(const cJSON *document, given_schema *out, error *err);
 MUST_USE status schema_from_file(job *owner, const char *path, given_schema *out, error *err);
+/* The result borrows the schema. */
+MUST_USE status given_schema_pin(const given_schema *self, wanted_types *out, error *err);
 void given_schema_release(given_schema *self);
 /* Reads a file of control JSON. `*out` is NULL if it is not JSON. */
 MUST_USE status json_from_file(job *owner, const char *path, cJSON **out, error *err);

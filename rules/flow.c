@@ -114,12 +114,33 @@ status flow_repeatable(flow *in, flow **out, error *err) {
     return STATUS_OK;
 }
 
-status flow_hint_filter(flow *in, const char *condition, error *err) {
+/* NULL if rows or columns that the caller does not need may matter to somebody else. */
+static options *hints_of(const flow *in, const char *name) {
     options *hints = &in->pattern->source->options;
-    if (in->parent || in->references > 1 || in->pattern->step_count || in->scope->rehearsal ||
-        option_text(hints, "filter", NULL))
+    if (in->pattern->step_count || in->scope->rehearsal || option_text(hints, name, NULL))
+        return NULL;
+    for (; in->references == 1; in = in->parent)
+        if (!in->parent || !in->step.ops->keeps_columns || in->step.ops->in_order)
+            return in->parent ? NULL : hints;
+    return NULL;
+}
+
+status flow_hint_filter(flow *in, const char *condition, error *err) {
+    options *hints = hints_of(in, "filter");
+    if (!hints)
         return STATUS_OK;
+    endpoint_forget(in->pattern->source);
     return options_add(hints, "filter", condition, err);
+}
+
+status flow_hint_columns(flow *in, const name_list *names, error *err) {
+    options *hints = in->parent ? NULL : hints_of(in, "columns");
+    if (!hints)
+        return STATUS_OK;
+    endpoint_forget(in->pattern->source);
+    for (size_t i = 0; i < names->count; i++)
+        TRY(options_add(hints, "columns", names->names[i], err));
+    return options_add(hints, "columns-may-lack", "true", err);
 }
 
 static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *err) {
@@ -158,10 +179,9 @@ static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *e
 }
 
 /* Leaves in the origin what its reading found, so that an edge that declined is not tried again. */
-static status conclude(flow_run *self, status result, error *err) {
+status flow_run_conclude(flow_run *self, error *err) {
     run *pattern = self->from->pattern;
     run *done = &self->run;
-    TRY(result);
     for (size_t i = 0; i < done->excluded_count; i++) {
         size_t at = pattern->excluded_count;
         if (!done->reasons[i] || edge_writes(done->excluded[i]))
@@ -200,7 +220,9 @@ static void flow_run_free(flow_run *self) {
 /* A run that has nothing to commit is freed. The others keep no flow, and so no operator's rows. */
 static status stage(flow_run *self, status prepared, bool has_target, error *err) {
     flow_scope *scope = self->from->scope;
-    status result = prepared ? prepared : conclude(self, run_stage(&self->run, err), err);
+    status result = prepared ? prepared : run_stage(&self->run, err);
+    if (!result)
+        result = flow_run_conclude(self, err);
     if (result || scope->rehearsal || !(has_target || self->run.rejects_path)) {
         flow_run_free(self);
         return result;
@@ -238,6 +260,16 @@ status flow_stage(flow *in, const run *pattern, flow_run **out, error *err) {
     return STATUS_OK;
 }
 
+status flow_commit_rejects(flow_scope *self, error *err) {
+    for (flow_run *each = self->staged; each; each = each->earlier)
+        TRY(run_commit_rejects(&each->run, err));
+    return STATUS_OK;
+}
+
+void flow_avoid_edge(flow *self, const edge *unwanted) {
+    run_exclude(self->pattern, unwanted);
+}
+
 void flow_scope_release(flow_scope *self) {
     while (self->staged) {
         flow_run *latest = self->staged;
@@ -250,7 +282,9 @@ status flow_run_discover(flow_run *self, flow *in, error *err) {
     TRY(prepare(self, in, NULL, err));
     /* Rows that are set aside have no say in the types, but they are written only with the rest. */
     self->run.dry = true;
-    return conclude(self, run_discover(&self->run, err), err);
+    TRY(run_discover(&self->run, err));
+    self->run.rows_read = in->pattern->rows_read;
+    return flow_run_conclude(self, err);
 }
 
 status flow_schema(flow *in, field *out, error *err) {

@@ -56,7 +56,7 @@ MUST_USE status flow_keep(flow *in, flow **out, error *err);
 MUST_USE status flow_repeatable(flow *in, flow **out, error *err);
 
 /* Tells the source of rows that will be dropped anyway, in the syntax of --filter. It does nothing
- * unless `in` is the source itself and nobody else has a reference to it. */
+ * if others have references to `in`, or if a step on the way might mind. */
 MUST_USE status flow_hint_filter(flow *in, const char *condition, error *err);
 
 flow_scope *flow_scope_of(const flow *self);

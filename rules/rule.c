@@ -11,15 +11,6 @@ static bool has_only_scalars(const setting *given, bool allows_null) {
     return true;
 }
 
-static bool is_choice(const char *choices, const char *text) {
-    for (size_t size; *choices; choices += size + (choices[size] == '|')) {
-        size = strcspn(choices, "|");
-        if (size == strlen(text) && !strncmp(choices, text, size))
-            return true;
-    }
-    return false;
-}
-
 /* What the value should have been; NULL if it is that. */
 static const char *unmet(const parameter *wanted, const setting *given) {
     int64_t slot;
@@ -27,7 +18,7 @@ static const char *unmet(const parameter *wanted, const setting *given) {
     case PARAMETER_TEXT:
         return is_scalar(given) ? NULL : "text";
     case PARAMETER_FLAG:
-        return given->kind == SETTING_BOOL ? NULL : "true or false";
+        return given->text && is_choice("true|false|yes|no", given->text) ? NULL : "true or false";
     case PARAMETER_INTEGER:
         return given->kind == SETTING_INTEGER && setting_parse(given, TYPE_INT64, &slot)
                    ? NULL

@@ -70,8 +70,8 @@ typedef struct rule_kind {
     status (*check)(const rule *self, error *err);
     /* May be NULL. Corrects what `use` has given, as for the columns of an expression. */
     status (*need)(const rule *self, column_need *need, error *err);
-    /* Borrows the inputs, and sets the outputs: the second only if it is named. The rule outlives
-     * them. */
+    /* Borrows the inputs, and sets the outputs: the second only if it is named. After a failure the
+     * caller releases them. The rule outlives them. */
     status (*apply)(const rule *self, flow *const *inputs, flow **outputs, error *err);
     /* In the place of `apply`: a step whose argument is the rule. */
     const step_ops *step;

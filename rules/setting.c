@@ -17,6 +17,50 @@ setting *setting_add(setting *parent, const char *name, setting_kind kind, const
     return (name && !added->name) || (text && !added->text) ? NULL : added;
 }
 
+#define DIGITS "0123456789"
+
+/* As YAML 1.2 has it, but digits after a zero are a code, and stay text. */
+static setting_kind kind_of_digits(const char *text) {
+    const char *at = text + (*text == '-' || *text == '+');
+    size_t whole = strspn(at, DIGITS);
+    if (whole == 4 && at == text && at[4] == '-' && strspn(at + 5, DIGITS) == 2 && at[7] == '-' &&
+        strspn(at + 8, DIGITS) == 2 &&
+        (!at[10] || (strchr("T ", at[10]) && strspn(at + 11, DIGITS))))
+        return SETTING_TIME;
+    if (whole > 1 && *at == '0')
+        return SETTING_TEXT;
+    if (whole && !at[whole])
+        return SETTING_INTEGER;
+    at += whole;
+    size_t fraction = *at == '.' ? strspn(++at, DIGITS) : 0;
+    at += fraction;
+    if ((*at == 'e' || *at == 'E') && at[1]) {
+        const char *digits = at + 1 + (at[1] == '-' || at[1] == '+');
+        at = strspn(digits, DIGITS) ? digits + strspn(digits, DIGITS) : at;
+    }
+    return whole + fraction && !*at ? SETTING_FRACTION : SETTING_TEXT;
+}
+
+setting *setting_add_plain(setting *parent, const char *name, const char *text) {
+    static const struct {
+        const char *spelling;
+        setting_kind kind;
+        const char *text;
+    } words[] = {{"", SETTING_NULL},
+                 {"~", SETTING_NULL},
+                 {"null", SETTING_NULL},
+                 {"true", SETTING_BOOL, "true"},
+                 {"false", SETTING_BOOL, "false"},
+                 {".inf", SETTING_FRACTION, "inf"},
+                 {"-.inf", SETTING_FRACTION, "-inf"},
+                 {".nan", SETTING_FRACTION, "nan"}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (!strcasecmp(text, words[i].spelling))
+            return setting_add(parent, name, words[i].kind, words[i].text);
+    setting_kind kind = kind_of_digits(text);
+    return setting_add(parent, name, kind, text + (kind != SETTING_TEXT && *text == '+'));
+}
+
 status setting_add_copy(setting *parent, const char *name, const setting *from, error *err) {
     setting *added = setting_add(parent, name, from->kind, from->text);
     if (!added)
@@ -50,7 +94,7 @@ const char *setting_text(const setting *map, const char *name, const char *other
 
 bool setting_flag(const setting *map, const char *name, bool otherwise) {
     const char *text = setting_text(map, name, NULL);
-    return text ? !strcmp(text, "true") : otherwise;
+    return text ? !strcmp(text, "true") || !strcmp(text, "yes") : otherwise;
 }
 
 bool setting_parse(const setting *self, type_id type, void *slot) {

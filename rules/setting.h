@@ -29,6 +29,8 @@ typedef struct setting {
  * be NULL. Earlier items move. */
 MUST_USE setting *setting_add(setting *parent, const char *name, setting_kind kind,
                               const char *text);
+/* The same for a scalar without quotes, whose spelling tells its kind. */
+MUST_USE setting *setting_add_plain(setting *parent, const char *name, const char *text);
 MUST_USE status setting_add_copy(setting *parent, const char *name, const setting *from,
                                  error *err);
 void setting_release(setting *self);

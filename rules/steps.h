@@ -7,6 +7,18 @@
 /* The `release` of a stage whose lane is a batch. */
 void batch_lane_release(void *lane);
 
+/* The lane of a step that drops rows. */
+typedef struct row_choice {
+    buffer rows;
+    batch kept;
+} row_choice;
+
+/* Where to write the numbers of up to `count` rows; NULL if there is no memory. */
+MUST_USE uint32_t *row_choice_room(row_choice *self, size_t count);
+/* Leaves the piece with the first `count` of those, which are different and in order. */
+MUST_USE status row_choice_keep(row_choice *self, size_t count, piece *next, error *err);
+void row_choice_release(void *lane);
+
 /* Turns the members of structs into columns with dotted names. It takes no argument. */
 extern const step_ops flatten_step;
 

@@ -1,8 +1,8 @@
 #include "converters/files/survey.h"
 
 #include "converters/files/part.h"
-#include "converters/files/unite.h"
 #include "converters/text/reader.h"
+#include "graph/unite.h"
 
 /* So many files are looked at side by side. */
 #define ROUND_FILES 64

@@ -22,6 +22,7 @@ static const node postgresql_node = {
     .on_server = true,
     .module = "postgresql",
     .store_symbol = "postgresql_store",
+    .transacts_tables = true,
     .read_options = read_options,
     .write_options = write_options,
 };

@@ -48,7 +48,7 @@ static const struct spelling {
     {"STRING", TYPE_STRING},
 };
 
-static bool has_word(const char *text, const char *word) {
+static bool has_part(const char *text, const char *word) {
     for (; *text; text++)
         if (spells(text, strnlen(text, strlen(word)), word))
             return true;
@@ -56,13 +56,13 @@ static bool has_word(const char *text, const char *word) {
 }
 
 affinity affinity_of(const char *text) {
-    if (has_word(text, "INT"))
+    if (has_part(text, "INT"))
         return AFFINITY_INTEGER;
-    if (has_word(text, "CHAR") || has_word(text, "CLOB") || has_word(text, "TEXT"))
+    if (has_part(text, "CHAR") || has_part(text, "CLOB") || has_part(text, "TEXT"))
         return AFFINITY_TEXT;
-    if (!*text || has_word(text, "BLOB"))
+    if (!*text || has_part(text, "BLOB"))
         return AFFINITY_NONE;
-    return has_word(text, "REAL") || has_word(text, "FLOA") || has_word(text, "DOUB")
+    return has_part(text, "REAL") || has_part(text, "FLOA") || has_part(text, "DOUB")
                ? AFFINITY_REAL
                : AFFINITY_NUMERIC;
 }

@@ -14,6 +14,7 @@ static const node sqlite_node = {
     .slash_before_path = true,
     .module = "sqlite",
     .store_symbol = "sqlite_store",
+    .transacts_tables = true,
     .media_type = "application/vnd.sqlite3",
     .read_options = read_options,
     .write_options = write_options,

@@ -1,4 +1,6 @@
 /* Steps whose columns are some of the input's, in any order and under any names. */
+#include <stdio.h>
+
 #include "rules/shape/shape.h"
 #include "rules/steps.h"
 
@@ -79,6 +81,18 @@ static status prune_open(void *state, stepping *context, error *err) {
 }
 
 const step_ops prune_step = PICK_STEP(prune_open, true);
+
+static status number_open(void *state, stepping *context, error *err) {
+    TRY(pick_start(state, context, err));
+    for (size_t i = 0; i < context->input->child_count; i++) {
+        char name[24];
+        snprintf(name, sizeof name, "%zu", i);
+        TRY(pick(state, context->input, i, name, err));
+    }
+    return STATUS_OK;
+}
+
+const step_ops number_columns_step = PICK_STEP(number_open, false);
 
 static status project_open(void *state, stepping *context, error *err) {
     const rule *asked = context->argument;

@@ -10,5 +10,7 @@ extern const rule_kind forward_fill_rule, back_fill_rule, vconcat_rule, hconcat_
 
 /* Keeps the columns of a column_need, its argument, in their own order. */
 extern const step_ops prune_step;
+/* Names the columns 0, 1, 2 and so on. */
+extern const step_ops number_columns_step;
 
 #endif

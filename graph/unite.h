@@ -1,8 +1,8 @@
 /* One schema for the rows of several. Columns and members are matched by name, and each gets the
  * narrowest type that holds both. Where no type holds every possible value of both, as for int64
  * and float64, conforming the rows checks each one. */
-#ifndef INTO_CONVERTERS_FILES_UNITE_H
-#define INTO_CONVERTERS_FILES_UNITE_H
+#ifndef INTO_GRAPH_UNITE_H
+#define INTO_GRAPH_UNITE_H
 
 #include "core/schema.h"
 

@@ -1,4 +1,4 @@
-#include "converters/files/unite.h"
+#include "graph/unite.h"
 
 #include "graph/stage.h"
 
