@@ -33,7 +33,7 @@ add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_p
 
 # Everything but the programs and the modules. Programs export it, and modules call back into it.
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c)
-file(GLOB rule_sources CONFIGURE_DEPENDS rules/plan/*.c rules/shape/*.c)
+file(GLOB rule_sources CONFIGURE_DEPENDS rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
 list(APPEND engine_sources ${rule_sources})
 list(FILTER engine_sources EXCLUDE REGEX "make_powers")
 add_library(engine OBJECT ${engine_sources} ${CMAKE_BINARY_DIR}/powers.c)
