@@ -99,8 +99,8 @@ static int conclude(const invocation *asked, const cJSON *answer, bool succeeded
     bool as_json = option_flag(&asked->own, "json", false);
     bool quiet = option_flag(&asked->own, "quiet", false);
     const cJSON *target;
-    cJSON_ArrayForEach(target, cJSON_GetObjectItemCaseSensitive(answer, "targets"))
-        writes_stream |= !strcmp(member_text(target, "target"), "standard output");
+    cJSON_ArrayForEach(target, cJSON_GetObjectItemCaseSensitive(answer, "targets")) writes_stream |=
+        !strcmp(member_text(target, "target"), "standard output");
     /* Standard output may be taken by the data. */
     if (as_json)
         print_json(answer, writes_stream ? stderr : stdout);

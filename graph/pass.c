@@ -72,6 +72,14 @@ static status write_piece(pass *self, pass_lane *lane, error *err) {
                        owner->rows_read - self->rows_before_file, err);
 }
 
+/* Types that are still a guess need the rest of the source. And a table that is read in part stays
+ * locked, which a target in the same database may wait for. */
+static bool may_end_early(const pass *self) {
+    const node *format = endpoint_format(self->run->source);
+    return !self->in.context.provisional &&
+           !(format->store_symbol && format == endpoint_format(self->run->target));
+}
+
 static status pass_turn(void *context, size_t lane, status outcome, error *err) {
     pass *self = context;
     pass_lane *mine = &self->lanes[lane];
@@ -88,9 +96,7 @@ static status pass_turn(void *context, size_t lane, status outcome, error *err) 
     if (!outcome && owner->job->progress)
         owner->job->progress(owner->job->progress_context, owner->rows_read,
                              mine->in.piece.progress);
-    /* Types that are still a guess need the rest of the source. */
-    return !outcome && mine->in.piece.enough && !self->in.context.provisional ? STATUS_ENOUGH
-                                                                              : outcome;
+    return !outcome && mine->in.piece.enough && may_end_early(self) ? STATUS_ENOUGH : outcome;
 }
 
 status pass_move_rows(pass *self, error *err) {

@@ -31,7 +31,9 @@ def test_a_pipeline(folder):
     report = folder.report("run", save(folder, [READ, *rules, WRITE], description="Tidies"))
     assert folder.text("out.csv") == "AA,BB\n1,m\n2,n\n3,p\n"
     assert report["sources"] == [{"source": "a.csv", "rows_read": 3}]
-    assert [(each["target"], each["rows_written"]) for each in report["targets"]] == [("./out.csv", 3)]
+    assert [(each["target"], each["rows_written"]) for each in report["targets"]] == [
+        ("./out.csv", 3)
+    ]
 
 
 def test_a_graph_runs_in_the_order_of_its_names(folder):
@@ -46,7 +48,9 @@ def test_a_graph_runs_in_the_order_of_its_names(folder):
     folder.into("run", save(folder, rules))
     assert folder.text("out.csv") == "AA\n1\n2\n3\n"
     assert folder.text("all.csv") == "A,B,C\n1,m,false\n2,n,true\n3,p,true\n"
-    assert folder.rows("a.csv", "--plan", save(folder, [rules[1], rules[2], rules[4]]))[0] == {"AA": 1}
+    assert folder.rows("a.csv", "--plan", save(folder, [rules[1], rules[2], rules[4]]))[0] == {
+        "AA": 1
+    }
 
 
 def test_a_filter_for_one_use_of_a_table_leaves_the_other_alone(folder):
@@ -190,7 +194,9 @@ def test_a_column_or_type_that_only_the_end_of_the_source_shows(folder):
 def test_nothing_is_committed_unless_every_rule_succeeds(folder):
     folder.write("out.csv", "old\n")
     folder.into("a.csv", "a.db::kept")
-    sql = rule("WriteSQLTableRule", sql_engine="sqlite:///a.db", sql_table="kept", if_exists="append")
+    sql = rule(
+        "WriteSQLTableRule", sql_engine="sqlite:///a.db", sql_table="kept", if_exists="append"
+    )
     narrow = rule("TypeConversionRule", mapper={"B": "int8"})
     plan = save(folder, [READ, WRITE, sql, narrow, named(WRITE, file_name="b.csv")])
     folder.refuses("line 2.*rule 4", "run", plan)
@@ -208,7 +214,10 @@ def test_a_rule_reads_the_file_that_an_earlier_one_wrote(folder, tmp_path_factor
         folder.into("run", save(folder, rules), env=os.environ | {"TMPDIR": str(scratch)})
         assert folder.text("out.csv") == "A,B,C\n2,n,true\n"
     assert not list(scratch.iterdir())
-    plan = save(folder, [READ, WRITE, named(READ, file_name=".*", regex=True), named(WRITE, file_name="b.csv")])
+    plan = save(
+        folder,
+        [READ, WRITE, named(READ, file_name=".*", regex=True), named(WRITE, file_name="b.csv")],
+    )
     folder.refuses("reads ./out.csv, which an earlier rule writes", "run", plan, status=2)
 
 
@@ -233,14 +242,18 @@ def test_tables_of_one_database_are_committed_together(folder, engine):
     assert [each["name"] for each in folder.report("discover", engine)["items"]] == ["one", "two"]
     assert [len(folder.rows(f"{engine}::{name}")) for name in ["one", "two"]] == [3, 1]
 
-    query = rule("ReadSQLQueryRule", sql_engine="{env.DB}", sql_query="SELECT count(*) AS n FROM two")
+    query = rule(
+        "ReadSQLQueryRule", sql_engine="{env.DB}", sql_query="SELECT count(*) AS n FROM two"
+    )
     save(folder, [READ, write("two", "append"), query, write("counts"), WRITE])
     if engine.startswith("mysql"):
         folder.refuses("which an earlier rule writes", *words, status=2)
         return
     folder.into(*words)
     assert (folder.text("out.csv"), folder.rows(f"{engine}::counts")) == ("n\n4\n", [{"n": 4}])
-    save(folder, [rule("ReadRule", uri="{env.DB}::one"), rule("HeadRule", n=2), write("one"), WRITE])
+    save(
+        folder, [rule("ReadRule", uri="{env.DB}::one"), rule("HeadRule", n=2), write("one"), WRITE]
+    )
     folder.into(*words)
     assert len(folder.rows(f"{engine}::one")) == len(folder.rows("out.csv")) == 2
 
@@ -253,38 +266,71 @@ def test_a_table_replaces_itself_by_its_first_rows(folder, engine):
 
 def test_reading_sql(folder):
     with closing(sqlite3.connect(folder / "my.db")) as database:
-        database.executescript("CREATE TABLE MyTable (a, b); INSERT INTO MyTable VALUES (1, 2), (3, 4)")
+        database.executescript(
+            "CREATE TABLE MyTable (a, b); INSERT INTO MyTable VALUES (1, 2), (3, 4)"
+        )
     query = "SELECT * FROM {context.table} WHERE {context.filter}"
-    read = rule("ReadSQLQueryRule", sql_engine="sqlite:///my.db", sql_query=query, batch_size=50000,
-                column_types={"a": "int8", "b": "string"})
-    plan = save(folder, [read, rule("WriteRule", uri="o.arrow", if_exists="replace")],
-                context={"table": "MyTable", "filter": "a > 1"})
+    read = rule(
+        "ReadSQLQueryRule",
+        sql_engine="sqlite:///my.db",
+        sql_query=query,
+        batch_size=50000,
+        column_types={"a": "int8", "b": "string"},
+    )
+    plan = save(
+        folder,
+        [read, rule("WriteRule", uri="o.arrow", if_exists="replace")],
+        context={"table": "MyTable", "filter": "a > 1"},
+    )
     for words, rows in [((), [{"a": 3, "b": "4"}]), (("--context", "filter=a > 5"), [])]:
         folder.into("run", plan, *words)
-        assert (folder.rows("o.arrow"), folder.types("o.arrow")) == (rows, {"a": "int8", "b": "string"})
-    write = rule("WriteSQLTableRule", sql_engine="sqlite:///my.db", sql_table="MyTable", if_exists="fail")
+        assert (folder.rows("o.arrow"), folder.types("o.arrow")) == (
+            rows,
+            {"a": "int8", "b": "string"},
+        )
+    write = rule(
+        "WriteSQLTableRule", sql_engine="sqlite:///my.db", sql_table="MyTable", if_exists="fail"
+    )
     folder.refuses("exists already", "run", save(folder, [READ, write]))
 
 
 def test_reading_csv(folder):
     for name in ["data0002.csv", "data0001.csv", "data1.csv", "old-data0003.csv"]:
         folder.write(f"in/{name}", f"a title\n{name[-5]};x\n")
-    read = named(READ, file_name=r"data[0-9]{4}\.csv", file_dir="in", regex=True, separator=";",
-                 header=False, skip_header_rows=1)
+    read = named(
+        READ,
+        file_name=r"data[0-9]{4}\.csv",
+        file_dir="in",
+        regex=True,
+        separator=";",
+        header=False,
+        skip_header_rows=1,
+    )
     folder.into("run", save(folder, [read, WRITE]))
-    assert folder.text("out.csv") == "0,1\n1,x\n2,x\n"
-    folder.refuses("none.csv.*No such file", "run", save(folder, [named(READ, file_name="none.csv"), WRITE]))
+    assert folder.text("out.csv") == '"0","1"\n1,x\n2,x\n'
+    folder.refuses(
+        "none.csv.*No such file", "run", save(folder, [named(READ, file_name="none.csv"), WRITE])
+    )
 
 
-@pytest.mark.parametrize(("codec", "ending", "magic"),
-    [("zip", "zip", b"PK"), ("gzip", "gz", b"\x1f\x8b"), ("bz2", "bz2", b"BZ"), ("xz", "xz", b"\xfd7")])
+@pytest.mark.parametrize(
+    ("codec", "ending", "magic"),
+    [
+        ("zip", "zip", b"PK"),
+        ("gzip", "gz", b"\x1f\x8b"),
+        ("bz2", "bz2", b"BZ"),
+        ("xz", "xz", b"\xfd7"),
+    ],
+)
 def test_compressed_csv(folder, codec, ending, magic):
     name = f"o.csv.{ending}"
     write = named(WRITE, file_name=name, compression=codec, separator="|", header=False)
     folder.into("run", save(folder, [READ, write]))
     assert (folder / name).read_bytes().startswith(magic)
-    folder.into("run", save(folder, [named(READ, file_name=name, separator="|", header=False), WRITE]))
-    assert folder.text("out.csv") == "0,1,2\n2,n,true\n1,m,false\n3,p,true\n"
+    folder.into(
+        "run", save(folder, [named(READ, file_name=name, separator="|", header=False), WRITE])
+    )
+    assert folder.text("out.csv") == '"0","1","2"\n2,n,true\n1,m,false\n3,p,true\n'
 
 
 @pytest.mark.parametrize(
@@ -307,7 +353,10 @@ def test_parquet(folder, filters, kept):
 
 
 def test_checks_within_a_plan(folder):
-    fields = [{"name": "A", "type": "integer", "constraints": {"minimum": 2}}, {"name": "B", "type": "string"}]
+    fields = [
+        {"name": "A", "type": "integer", "constraints": {"minimum": 2}},
+        {"name": "B", "type": "string"},
+    ]
     check = rule("CheckRule", schema={"fields": fields})
     start = [READ, rule("ProjectRule", columns=["A", "B"])]
     folder.refuses("row 2, column 'A'", "run", save(folder, [*start, check, WRITE]))
@@ -327,15 +376,32 @@ def test_more_steps_than_a_run_takes(folder):
 class TestOptions:
     def test_they_apply_in_one_order(self, folder):
         source = table(folder, "in.jsonl", {"k": list("ababc"), "n": [1, 2, 3, 0, 5], "x": [0] * 5})
-        words = [("--limit", 2), ("--select", "key,d"), ("--dedupe", "k"), ("--sort", "d:desc"),
-                 ("--where", "d > 6"), ("--add", "d = 30 // n"), ("--where", "n != 0"), ("--rename", "k=key")]
+        words = [
+            ("--limit", 2),
+            ("--select", "key,d"),
+            ("--dedupe", "k"),
+            ("--sort", "d:desc"),
+            ("--where", "d > 6"),
+            ("--add", "d = 30 // n"),
+            ("--where", "n != 0"),
+            ("--rename", "k=key"),
+        ]
         for order in [words, words[::-1]]:
             rows = folder.rows(source, *(word for pair in order for word in pair))
             assert columns_of(rows) == {"key": ["a", "b"], "d": [30, 15]}
 
     @pytest.mark.parametrize("name", ["A", "id"])
     def test_a_renamed_column_answers_to_both_names(self, folder, name):
-        words = "--rename", "A=id,B=b", "--where", f"{name} > 1", "--sort", f"-{name}", "--select", name
+        words = (
+            "--rename",
+            "A=id,B=b",
+            "--where",
+            f"{name} > 1",
+            "--sort",
+            f"-{name}",
+            "--select",
+            name,
+        )
         assert folder.rows("a.csv", *words) == [{"id": 3}, {"id": 2}]
 
     def test_a_rename_never_empties_a_column(self, folder):
@@ -384,5 +450,21 @@ class TestOptions:
     def test_commands_that_would_pass_over_them_refuse(self, folder):
         folder.into("a.csv", "a.db::t")
         folder.refuses("one table", "a.db::*", "all/", "--limit", 1, status=2)
-        folder.refuses("one table", "sql", "a.db", folder.write("q.sql", "SELECT 1"), "o.csv", "--sort", "a", status=2)
-        folder.refuses("--select|--columns has no use", "run", save(folder, [READ, WRITE]), "--select", "A", status=2)
+        folder.refuses(
+            "one table",
+            "sql",
+            "a.db",
+            folder.write("q.sql", "SELECT 1"),
+            "o.csv",
+            "--sort",
+            "a",
+            status=2,
+        )
+        folder.refuses(
+            "--select|--columns has no use",
+            "run",
+            save(folder, [READ, WRITE]),
+            "--select",
+            "A",
+            status=2,
+        )
