@@ -88,8 +88,7 @@ into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.
 into_module(regex SOURCES core/pcre/regex.c PACKAGES libpcre2-8)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)
 into_module(client SOURCES cli/client.c PACKAGES libcurl LIBRARIES cjson)
-into_program(intod server/main.c server/reply.c server/service.c)
-target_link_libraries(intod PRIVATE microhttpd)
+add_subdirectory(server)
 install(TARGETS into intod)
 
 find_library(CMOCKA cmocka)

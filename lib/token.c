@@ -51,15 +51,14 @@ static status read_file(token *out, error *err) {
     return result;
 }
 
-/* Sets the path of the user's stored token. False if the user has no home. */
-static bool find_stored(token *out) {
+bool user_state_path(const char *name, char out[PATH_MAX]) {
     const char *state = getenv("XDG_STATE_HOME");
     const char *home = getenv("HOME");
     if (state && *state)
-        snprintf(out->path, sizeof out->path, "%s/into/token", state);
+        snprintf(out, PATH_MAX, "%s/into/%s", state, name);
     else if (home && *home)
-        snprintf(out->path, sizeof out->path, "%s/.local/state/into/token", home);
-    return *out->path;
+        snprintf(out, PATH_MAX, "%s/.local/state/into/%s", home, name);
+    return (state && *state) || (home && *home);
 }
 
 static status store_new(token *out, error *err) {
@@ -84,9 +83,8 @@ static status store_new(token *out, error *err) {
     return result;
 }
 
-/* Leaves the token empty if neither gives one. */
-static status take_given(const char *path, token *out, error *err) {
-    const char *text = getenv("INTO_TOKEN");
+status token_given(const char *path, const char *variable, token *out, error *err) {
+    const char *text = getenv(variable);
     *out = (token){0};
     if (!path)
         return text && *text ? take_text(text, out, err) : STATUS_OK;
@@ -95,19 +93,20 @@ static status take_given(const char *path, token *out, error *err) {
 }
 
 status token_for_daemon(const char *path, bool needed, token *out, error *err) {
-    TRY(take_given(path, out, err));
+    TRY(token_given(path, "INTO_TOKEN", out, err));
     if (*out->text || !needed)
         return STATUS_OK;
-    if (!find_stored(out))
+    if (!user_state_path("token", out->path))
         return FAIL(err, STATUS_USAGE, "a token is needed: give --token-file or INTO_TOKEN");
     TRY(store_new(out, err));
     return read_file(out, err);
 }
 
 status token_for_client(const char *path, const char *server, token *out, error *err) {
-    TRY(take_given(path, out, err));
+    TRY(token_given(path, "INTO_TOKEN", out, err));
 
-    if (*out->text || !is_loopback(server) || !find_stored(out) || access(out->path, R_OK) != 0)
+    if (*out->text || !is_loopback(server) || !user_state_path("token", out->path) ||
+        access(out->path, R_OK) != 0)
         return STATUS_OK;
     return read_file(out, err);
 }

@@ -16,8 +16,13 @@ typedef struct token {
  * a `server` on loopback. */
 MUST_USE status token_for_daemon(const char *path, bool needed, token *out, error *err);
 MUST_USE status token_for_client(const char *path, const char *server, token *out, error *err);
+/* From `path` if that is not NULL, else from the variable. It is empty if neither gives one. */
+MUST_USE status token_given(const char *path, const char *variable, token *out, error *err);
 /* Takes a time that does not depend on where the two differ. */
 bool token_matches(const token *self, const char *given);
+
+/* Where the user's stored token, and other state of this name, is kept. False without a home. */
+bool user_state_path(const char *name, char out[PATH_MAX]);
 
 /* Whether a URL, or a bare `host` or `host:port`, names this machine's loopback. */
 bool is_loopback(const char *address);

@@ -1,74 +1,123 @@
-#include "server/reply.h"
-
-#include <sys/stat.h>
+/* Responses. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/utf8.h"
 #include "lib/report.h"
+#include "server/exchange.h"
+#include "server/log.h"
 
-/* Proxies refuse much longer headers. */
 enum {
-    LIMIT_HEADER_BYTES = 3500
+    /* Proxies refuse much longer headers. A client that knows better can ask for more. */
+    REPORT_HEADER_BYTES = 3500,
+    LIMIT_REPORT_HEADER_BYTES = 60000
 };
 
-static enum MHD_Result send_response(struct MHD_Connection *connection, unsigned http_status,
-                                     struct MHD_Response *response, const char *media_type,
-                                     const char *header, const char *header_value) {
+status exchange_fail(exchange *self, cJSON *problem) {
+    cJSON_Delete(self->problem);
+    self->problem = problem;
+    return STATUS_IO;
+}
+
+status exchange_refuse(exchange *self, unsigned http_status, const char *format, ...) {
+    error why = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(why.cause, sizeof why.cause, format, arguments);
+    va_end(arguments);
+    return exchange_fail(self, problem_new(http_status, NULL, &why));
+}
+
+void exchange_add_header(exchange *self, const char *name, const char *format, ...) {
+    size_t at = 0;
+    while (at < COUNT_OF(self->header_names) && self->header_names[at])
+        at++;
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    if (at < COUNT_OF(self->header_names) && vasprintf(&text, format, arguments) >= 0) {
+        self->header_names[at] = name;
+        self->header_values[at] = memory_copy_text(text);
+        free(text);
+    }
+    va_end(arguments);
+}
+
+static status send_response(exchange *self, unsigned http_status, struct MHD_Response *response,
+                            const char *media_type, uint64_t size_bytes) {
     if (!response)
-        return MHD_NO;
+        return FAIL_MEMORY(&self->failure);
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (header)
-        MHD_add_response_header(response, header, header_value);
-    enum MHD_Result queued = MHD_queue_response(connection, http_status, response);
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    MHD_add_response_header(response, "X-Request-Id", self->id);
+    if (self->service->draining)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    for (size_t i = 0; i < COUNT_OF(self->header_names) && self->header_values[i]; i++)
+        MHD_add_response_header(response, self->header_names[i], self->header_values[i]);
+    enum MHD_Result queued = MHD_queue_response(self->connection, http_status, response);
     MHD_destroy_response(response);
-    return queued;
+    self->http_status = http_status;
+    self->sent_bytes = size_bytes;
+    client_allow(&self->service->clients, self->client, size_bytes);
+    return queued == MHD_YES ? STATUS_OK
+                             : FAIL(&self->failure, STATUS_IO, "cannot send the response");
 }
 
-static struct MHD_Response *response_of_json(const char *text) {
-    buffer line = {0};
-    buffer_format(&line, "%s\n", text ? text : "");
-    struct MHD_Response *response =
-        text && !line.failed
-            ? MHD_create_response_from_buffer(line.size, line.data, MHD_RESPMEM_MUST_COPY)
-            : NULL;
-    buffer_release(&line);
-    return response;
+status reply_text(exchange *self, unsigned http_status, const char *media_type, const char *text) {
+    return send_response(
+        self, http_status,
+        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY),
+        media_type, strlen(text));
 }
 
-/* Deletes the problem. */
-static enum MHD_Result send_problem(struct MHD_Connection *connection, cJSON *problem,
-                                    const char *header, const char *header_value) {
-    const cJSON *number = cJSON_GetObjectItemCaseSensitive(problem, "status");
-    unsigned http_status =
-        cJSON_IsNumber(number) ? (unsigned)number->valueint : MHD_HTTP_INTERNAL_SERVER_ERROR;
-    char *text = cJSON_PrintUnformatted(problem);
-    enum MHD_Result queued = send_response(connection, http_status, response_of_json(text),
-                                           "application/problem+json", header, header_value);
+status reply_json(exchange *self, unsigned http_status, cJSON *document) {
+    char *text = cJSON_PrintUnformatted(document);
+    char *line = text ? memory_format("%s\n", text) : NULL;
     cJSON_free(text);
-    cJSON_Delete(problem);
-    return queued;
+    cJSON_Delete(document);
+    status result =
+        line ? reply_text(self, http_status,
+                          http_status < 400 ? "application/json" : "application/problem+json", line)
+             : FAIL_MEMORY(&self->failure);
+    memory_free(line);
+    return result;
 }
 
-enum MHD_Result reply_refusal(struct MHD_Connection *connection, const refusal *why) {
-    cJSON *problem = cJSON_CreateObject();
-    cJSON_AddStringToObject(problem, "type", "about:blank");
-    cJSON_AddStringToObject(problem, "title", MHD_get_reason_phrase_for(why->http_status));
-    cJSON_AddNumberToObject(problem, "status", why->http_status);
-    cJSON_AddStringToObject(problem, "detail", why->detail);
-    return send_problem(connection, problem, why->header, why->header_value);
+status reply_failure(exchange *self) {
+    cJSON *problem = self->problem ? self->problem : report_problem(&self->failure);
+    unsigned http_status = problem_status(problem);
+    self->problem = NULL;
+    if (http_status == MHD_HTTP_TOO_MANY_REQUESTS || http_status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        exchange_add_header(self, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (!self->log_line && http_status >= 500) {
+        self->log_line = log_begin(self->settings, LOG_WARNING, "request");
+        cJSON_AddStringToObject(self->log_line, "request_id", self->id);
+    }
+    log_add_answer(self->log_line, problem);
+    cJSON_AddStringToObject(problem, "request_id", self->id);
+    return reply_json(self, http_status, problem);
 }
 
-enum MHD_Result reply_error(struct MHD_Connection *connection, const error *err) {
-    return send_problem(connection, report_problem(err), NULL, NULL);
-}
-
-enum MHD_Result reply_answer(struct MHD_Connection *connection, bool succeeded,
-                             const char *answer) {
-    if (!succeeded)
-        return send_problem(connection, cJSON_Parse(answer), NULL, NULL);
-    return send_response(connection, MHD_HTTP_OK, response_of_json(answer), "application/json",
-                         NULL, NULL);
+/* It has a length, so a client can tell if it is cut short. */
+status reply_file(exchange *self, int descriptor, const char *media_type) {
+    struct stat found = {0};
+    struct MHD_Response *response =
+        descriptor < 0 || fstat(descriptor, &found)
+            ? NULL
+            : MHD_create_response_from_fd64((uint64_t)found.st_size, descriptor);
+    if (!response) {
+        status result = FAIL_SYSTEM(&self->failure, "cannot send the file");
+        descriptor_close(&descriptor);
+        return result;
+    }
+    /* A result in HTML or XML must not act as a page of the daemon's. */
+    MHD_add_response_header(response, "Content-Security-Policy", "sandbox; default-src 'none'");
+    return send_response(self, MHD_HTTP_OK, response,
+                         media_type ? media_type : "application/octet-stream",
+                         (uint64_t)found.st_size);
 }
 
 /* A header holds only ASCII, so the rest goes as JSON's escapes. */
@@ -91,38 +140,25 @@ static void print_ascii(const cJSON *report, buffer *out) {
 }
 
 /* The schema goes first, since /v1/discover can give it; then the last notes, which are counted. */
-static void print_within_limit(cJSON *report, buffer *out) {
+static void print_within_limit(cJSON *report, size_t limit_bytes, buffer *out) {
     print_ascii(report, out);
-    if (out->size <= LIMIT_HEADER_BYTES)
+    if (out->size <= limit_bytes)
         return;
     cJSON_DeleteItemFromObjectCaseSensitive(report, "schema");
     cJSON *notes = cJSON_GetObjectItemCaseSensitive(report, "notes");
     int kept = cJSON_GetArraySize(notes);
-    for (print_ascii(report, out); out->size > LIMIT_HEADER_BYTES && kept;
-         print_ascii(report, out)) {
+    for (print_ascii(report, out); out->size > limit_bytes && kept; print_ascii(report, out)) {
         cJSON_DeleteItemFromArray(notes, kept--);
         cJSON_ReplaceItemInArray(notes, kept, cJSON_CreateString("further notes are left out"));
     }
 }
 
-enum MHD_Result reply_result(struct MHD_Connection *connection, int descriptor,
-                             const char *report_text) {
-    struct stat found;
-    struct MHD_Response *response =
-        fstat(descriptor, &found)
-            ? NULL
-            : MHD_create_response_from_fd64((uint64_t)found.st_size, descriptor);
-    if (!response)
-        close(descriptor);
-    cJSON *report = cJSON_Parse(report_text);
-    const char *media_type =
-        cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(report, "media_type"));
+status reply_result(exchange *self, int descriptor, cJSON *report) {
+    const char *asked = exchange_header(self, "Into-Report-Limit");
+    size_t limit_bytes = asked ? strtoull(asked, NULL, 10) : REPORT_HEADER_BYTES;
     buffer header = {0};
-    print_within_limit(report, &header);
-    enum MHD_Result queued = send_response(connection, MHD_HTTP_OK, response,
-                                           media_type ? media_type : "application/octet-stream",
-                                           "Into-Report", buffer_text(&header));
+    print_within_limit(report, SMALLER(limit_bytes, LIMIT_REPORT_HEADER_BYTES), &header);
+    exchange_add_header(self, "Into-Report", "%s", buffer_text(&header));
     buffer_release(&header);
-    cJSON_Delete(report);
-    return queued;
+    return reply_file(self, descriptor, text_of(report, "media_type"));
 }

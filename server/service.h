@@ -1,24 +1,29 @@
-/* The daemon's endpoints. Each connection has a thread, on which its conversions run. */
+/* The daemon as a whole. Each connection has a thread, which waits while a worker converts. */
 #ifndef INTO_SERVER_SERVICE_H
 #define INTO_SERVER_SERVICE_H
 
 #include <microhttpd.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 
-#include "lib/token.h"
+#include "server/clients.h"
+#include "server/jobs.h"
+#include "server/metrics.h"
+#include "server/workspace.h"
 
 typedef struct service {
-    int root; /* as in into_context */
-    token token;
-    uint64_t most_upload_bytes;
-    uint64_t most_memory_bytes;
-    uint64_t most_threads;
-    sem_t places; /* one for each conversion that may run at once */
-    atomic_bool stopping;
+    settings settings;
+    spool spool;
+    pool pool;
+    clients clients;
+    workspaces workspaces;
+    jobs jobs;
+    metrics metrics;
+    atomic_bool draining;
+    _Atomic uint64_t exchange_count; /* of requests under way */
 } service;
 
 /* libmicrohttpd's callbacks; `context` is the service. */
+void service_connect(void *context, struct MHD_Connection *connection, void **state,
+                     enum MHD_ConnectionNotificationCode code);
 enum MHD_Result service_answer(void *context, struct MHD_Connection *connection, const char *path,
                                const char *method, const char *version, const char *upload,
                                size_t *upload_size, void **state);

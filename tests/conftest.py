@@ -1,6 +1,7 @@
 """Fixtures that every suite shares."""
 
 import pytest
+from daemons import bare, root, rooted  # noqa: F401
 from harness import Folder
 from postgresql_tables import Database
 from servers import mongodb, mysql, postgresql  # noqa: F401

@@ -1,87 +1,16 @@
 """The daemon, through a plain HTTP client and through `into --server`."""
 
-import http.client
 import json
 import os
-import re
 import socket
 import sqlite3
 import stat
-import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
-from harness import BUILD, PROJECT, Folder
-
-ORDERS = (PROJECT / "examples/orders.csv").read_bytes()
-
-
-class Daemon:
-    def __init__(self, port, environment):
-        self.port, self.environment, self.token = port, environment, None
-        self.url = f"http://127.0.0.1:{port}"
-
-    def send(self, path, body=b"", method="POST", **headers):
-        """Gives the response, with its bytes in `body`."""
-        if self.token:
-            headers.setdefault("Authorization", f"Bearer {self.token}")
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
-            connection.request(
-                method, path, json.dumps(body) if isinstance(body, dict) else body, headers
-            )
-            response = connection.getresponse()
-            response.body = response.read()
-            return response
-
-    def ask(self, path, body=b"", status=200, **headers):
-        response = self.send(path, body, **headers)
-        assert response.status == status, response.body
-        assert response.getheader("Content-Type") == (
-            "application/json" if status == 200 else "application/problem+json"
-        )
-        return json.loads(response.body)
-
-
-@contextmanager
-def serving(folder, *words):
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith("INTO_")
-    }
-    environment["XDG_STATE_HOME"] = str(folder / "state")
-    command = [BUILD / "intod", "--listen", "127.0.0.1:0", *words]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:
-        try:
-            port = next(
-                found[1]
-                for line in process.stderr
-                if (found := re.search(r"listening on .*:(\d+)", line))
-            )
-            yield Daemon(int(port), environment)
-        finally:
-            process.terminate()
-            rest = process.stderr.read()
-    assert process.returncode == 0, rest
-
-
-@pytest.fixture
-def bare(folder):
-    with serving(folder, "--max-upload", "8M") as daemon:
-        yield daemon
-
-
-@pytest.fixture
-def root(folder):
-    folder.write("root/orders.csv", ORDERS)
-    return Folder(folder / "root")
-
-
-@pytest.fixture
-def rooted(folder, root):
-    with serving(folder, "--root", root.path) as daemon:
-        daemon.token = folder.text("state/into/token").strip()
-        yield daemon
+from daemons import ORDERS, serving
+from servers import wait_until
 
 
 def test_an_upload_comes_back_converted(bare, root):
@@ -144,11 +73,8 @@ def test_wrong_requests(bare):
         bare.ask("/v1/convert", body, status=400)
     bare.ask("/v1/nothing", status=404)
     bare.ask("/v1/convert", method="GET", status=405)
-    bare.ask(
-        "/v1/stream?from=csv&to=csv",
-        status=415,
-        **{"Content-Type": "multipart/form-data; boundary=x"},
-    )
+    bare.ask("/v1/convert", status=415, **{"Content-Type": "multipart/form-data; boundary=x"})
+    bare.ask("/v1/stream?from=csv&to=csv", status=415, **{"Content-Encoding": "br"})
     bare.ask("/v1/stream?from=csv&to=csv", status=413, **{"Content-Length": str(9 << 20)})
     bare.ask("/v1/stream?from=csv&to=csv", iter([b"a\n" * (5 << 20)]), status=413)
 
@@ -268,7 +194,7 @@ def test_an_upload_that_breaks_off_writes_nothing(rooted, root):
         head = "POST /v1/stream?from=csv&target=new.csv HTTP/1.1\r\nHost: localhost\r\n"
         head += f"Authorization: Bearer {rooted.token}\r\nContent-Length: 9999\r\n\r\n"
         connection.sendall(head.encode() + ORDERS)
-    time.sleep(0.2)
+    wait_until(lambda: any(line.get("status") == 499 for line in rooted.log()), "its end")
     assert os.listdir(root.path) == ["orders.csv"]
 
 

@@ -1,0 +1,58 @@
+/* Where uploads and results wait, and the account of the room that they take. */
+#ifndef INTO_SERVER_SPOOL_H
+#define INTO_SERVER_SPOOL_H
+
+#include <stdatomic.h>
+
+#include "server/settings.h"
+
+/* An upload up to this size stays in memory, and its request counts as small. */
+#define SMALL_UPLOAD_BYTES MIB
+#define SMALL_RESULT_BYTES (16 * MIB)
+/* An empty file in a folder takes room too. */
+#define LEAST_FILE_BYTES (4 * KIB)
+
+typedef struct spool {
+    char *path; /* of a folder of this daemon's own; NULL unless open */
+    int folder;
+    uint64_t limit_bytes;
+    _Atomic uint64_t used_bytes;
+    _Atomic uint64_t memory_bytes; /* of those, the ones in memory */
+} spool;
+
+/* Also clears away the folders of daemons that were killed. */
+MUST_USE status spool_open(spool *self, const settings *with, error *err);
+/* A zeroed spool may be closed. */
+void spool_close(spool *self);
+
+/* Always fails: the spool is full. */
+MUST_USE status spool_refuse(const spool *self, error *err);
+
+/* A file or folder whose size is on the account. */
+typedef struct spooled {
+    spool *owner; /* NULL unless open */
+    int descriptor;
+    bool in_memory;
+    _Atomic uint64_t charged_bytes;
+} spooled;
+
+/* A nameless file; in memory, if it is `small` and there is room there. */
+MUST_USE status spooled_open(spooled *self, spool *owner, bool small, error *err);
+/* Takes the descriptor, of which `charged_bytes` are on the account already. */
+void spooled_adopt(spooled *self, spool *owner, int descriptor, uint64_t charged_bytes);
+/* Changes a file in memory for one on disk, with the same bytes or with none. */
+MUST_USE status spooled_move_to_disk(spooled *self, bool keeps_bytes, error *err);
+/* These three say STATUS_LIMIT if the spool is full. */
+MUST_USE status spooled_add(spooled *self, uint64_t size_bytes,
+                            error *err); /* to the account only */
+MUST_USE status spooled_append(spooled *self, const char *data, size_t size, error *err);
+/* Puts on the account what another process has written. */
+MUST_USE status spooled_measure(spooled *self, error *err);
+/* Closes it and takes it off the account. A zeroed one may be closed. */
+void spooled_close(spooled *self);
+
+static inline int spooled_descriptor(const spooled *self) {
+    return self->owner ? self->descriptor : -1;
+}
+
+#endif
