@@ -39,6 +39,7 @@ typedef struct job {
     bool (*before_commit)(void *context, const char *staged_path, const char *target_path);
 
     budget budget;
+    unsigned pass_count;
     struct workers *workers;
     pthread_mutex_t notes_lock;
     char *notes[LIMIT_NOTES];

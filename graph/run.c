@@ -23,6 +23,7 @@ static status pass_open_source(pass *self, error *err) {
     owner->rows_rejected = 0;
     owner->rows_written = 0;
     owner->passes++;
+    owner->pass_number = ++owner->job->pass_count;
     return inflow_open(&self->in, owner, owner->source, &owner->route,
                        owner->ignores_hints ? NULL : self->out.context.existing_schema, err);
 }

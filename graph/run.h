@@ -39,6 +39,9 @@ typedef struct run {
     char *reasons[LIMIT_EDGES];
     size_t excluded_count;
 
+    /* If the source is a rule's output, the format that its rows were first read from. */
+    const node *first_format;
+
     /* Results. */
     route route;
     field schema;
@@ -48,7 +51,8 @@ typedef struct run {
     uint64_t rows_rejected;
     uint64_t bytes_read;
     uint64_t bytes_written;
-    unsigned passes; /* how often the source was opened; a reader can tell a new pass by it */
+    unsigned passes;      /* how often the source was opened */
+    unsigned pass_number; /* from 1, and new for each pass within the job */
     bool skipped;
     bool appended; /* to a file that had bytes */
     struct pass *staged;
@@ -71,6 +75,10 @@ MUST_USE status run_commit(run *self, error *err);
 MUST_USE status run_commit_rejects(run *self, error *err);
 /* Deletes the target. */
 MUST_USE status run_drop(run *self, error *err);
+
+static inline const node *run_source_format(const run *self) {
+    return self->first_format ? self->first_format : endpoint_format(self->source);
+}
 
 void run_exclude(run *self, const edge *unwanted);
 void run_release(run *self);

@@ -10,6 +10,7 @@ static void call_start(plan_call *self, request *whole, const into_context *cont
         &self->values,
         plan_end_rules,
         self};
+    self->plan.scope.target_path = whole->target.location;
 }
 
 static void call_release(plan_call *self) {

@@ -22,7 +22,7 @@ static status pass_on(flow_cursor *self, const inflow_lane *lane, status result,
 status flow_cursor_open(flow_cursor *self, flow *rows, error *err) {
     run *plan = &self->reading.run;
     TRY(flow_run_discover(&self->reading, rows, err));
-    plan->passes++;
+    plan->pass_number = ++plan->job->pass_count;
     plan->rows_read = 0;
     self->ended = plan->without_rows;
     return pass_on(self, NULL, inflow_open(&self->in, plan, plan->source, &plan->route, NULL, err),

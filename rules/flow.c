@@ -4,6 +4,7 @@
 struct flow {
     flow_scope *scope;
     size_t references;
+    lineage lineage;
     flow *parent;
     size_t step_count; /* from the origin on */
     step step;
@@ -45,10 +46,14 @@ flow_scope *flow_scope_of(const flow *self) {
     return self->scope;
 }
 
+lineage flow_lineage(const flow *self) {
+    return self->lineage;
+}
+
 static flow *flow_new(flow_scope *scope, void *argument, argument_free *free) {
     flow *self = memory_new(1, sizeof *self);
     if (self)
-        *self = (flow){scope, 1, .argument = argument, .free = free};
+        *self = (flow){scope, 1, scope->lineage, .argument = argument, .free = free};
     else if (free)
         free(argument);
     return self;
@@ -63,6 +68,8 @@ static status deliver(flow *self, status result, flow **out) {
 }
 
 status flow_from_source(flow_scope *scope, run *pattern, flow **out, error *err) {
+    scope->lineage =
+        (lineage){endpoint_format(pattern->source), 1ULL << scope->source_count++ % 64};
     if (!(*out = flow_new(scope, NULL, NULL)))
         return FAIL_MEMORY(err);
     (*out)->pattern = pattern;
@@ -152,7 +159,10 @@ static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *e
     self->graph = *scope->graph;
     self->edges[0] = (edge){"rule.read", &operator_node, batches, 1, .reader = in->reader};
     self->edges[1] = (edge){"rule.write", batches, &sink_node, 1, .writer = sink};
-    self->sink = (endpoint){{{sink ? &sink_node : batches}, 1}, .label = (char *)scope->label};
+    self->sink = (endpoint){{{sink ? &sink_node : batches}, 1},
+                            .label = (char *)scope->label,
+                            .location = scope->target_path,
+                            .descriptor = -1};
     *plan = (run){.job = scope->job,
                   .graph = &self->graph,
                   .source = pattern->source,
@@ -160,6 +170,7 @@ static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *e
                   .pins = pattern->pins,
                   .step_count = in->step_count,
                   .via = pattern->via,
+                  .first_format = in->lineage.format,
                   .rejects_path = pattern->rejects_path,
                   .most_rejects = pattern->most_rejects,
                   .checks_in_order = pattern->checks_in_order,

@@ -17,6 +17,12 @@ typedef enum rehearsal {
     REHEARSAL_SETTLED, /* sources give no rows, but their true schemas */
 } rehearsal;
 
+/* Where rows have come from. */
+typedef struct lineage {
+    const node *format; /* of the first source, by which some targets read text */
+    uint64_t sources;   /* a bit for each; past 64 they share them */
+} lineage;
+
 /* What the flows of one plan share. It outlives them. */
 typedef struct flow_scope {
     job *job;
@@ -24,6 +30,9 @@ typedef struct flow_scope {
     const char *label; /* of the rule at work; what it adds keeps the label for its failures */
     rehearsal rehearsal;
     bool dry;
+    char *target_path; /* may be NULL; a source of many files leaves it out, as in any conversion */
+    lineage lineage;   /* of the inputs of the rule at work */
+    unsigned source_count;
     struct flow_run *staged; /* the runs that wait to be committed, the latest first */
     struct rule_part *parts; /* see rule_apply_part() */
 } flow_scope;
@@ -60,5 +69,7 @@ MUST_USE status flow_repeatable(flow *in, flow **out, error *err);
 MUST_USE status flow_hint_filter(flow *in, const char *condition, error *err);
 
 flow_scope *flow_scope_of(const flow *self);
+/* Two flows with a source in common must not be open at once. */
+lineage flow_lineage(const flow *self);
 
 #endif

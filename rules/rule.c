@@ -118,6 +118,10 @@ status rule_need(const rule *self, column_need *need, error *err) {
 }
 
 status rule_apply(const rule *self, flow *const *inputs, flow **outputs, error *err) {
+    for (size_t i = self->kind->input_count, sources = 0; i-- > 0;) {
+        self->scope->lineage = flow_lineage(inputs[i]);
+        self->scope->lineage.sources = sources |= self->scope->lineage.sources;
+    }
     if (self->kind->apply)
         return self->kind->apply(self, inputs, outputs, err);
     return flow_add_step(inputs[0], self->kind->step, (void *)self, NULL, outputs, err);

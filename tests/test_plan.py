@@ -422,6 +422,18 @@ class TestOptions:
         folder.into("a.csv", "a.arrow")
         assert folder.report("a.arrow", "o.csv", "--limit", 1)["rows_read"] < 400_000
 
+    def test_a_pattern_leaves_out_the_target(self, folder):
+        for _ in range(2):
+            folder.into("*.csv", "out.csv", "--replace", "--sort", "A", "--select", "A")
+            assert folder.text("out.csv") == "A\n1\n2\n3\n"
+
+    def test_documents_keep_their_types_through_a_sort(self, folder):
+        line = {"v": [{"$oid": "0123456789abcdef01234567"}, 1], "n": 1}
+        folder.into(folder.write("a.jsonl", json.dumps(line)), "a.bson", "--to-extended-json")
+        folder.into("a.bson", "b.bson", "--sort", "n")
+        assert b"$oid" not in (folder / "b.bson").read_bytes()
+        assert folder.rows("b.bson") == [line]
+
     def test_the_report_and_the_rejects(self, folder):
         folder.write("a.csv", "a;b\n2;x\n1;y;z\n1;w\n")
         report = folder.report("a.csv", "o.parquet", "--sort", "a", "--rejects", "bad.jsonl")

@@ -206,9 +206,8 @@ def random_rule(rng, frame, number):
             .then("l")
             .otherwise(pl.lit([None], pl.List(pl.Int64)))
         )
-        return rule(kind, input_column="l"), frame.with_columns(padded).explode(
-            "l"
-        ) if is_list else frame
+        exploded = frame.with_columns(padded).explode("l", empty_as_null=True) if is_list else frame
+        return rule(kind, input_column="l"), exploded
     groups, order = rng.choice([None, ["g"]]), rng.choice([None, ["f"]])
     filled = pl.col("s", "f").fill_null(
         strategy="forward" if kind == "ForwardFillRule" else "backward"

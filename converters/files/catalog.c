@@ -223,6 +223,7 @@ status catalog_open(reading *context, catalog **out, error *err) {
         TRY(list_files(self, err));
     }
     *out = self;
+    self->run = context->run;
     release_pass(self);
     self->hints = context->hints;
     listing_note(&self->listing, context->job);

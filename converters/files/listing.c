@@ -192,7 +192,7 @@ static size_t find_base(walker *self, const char *pattern) {
 
 static void find_target(walker *self) {
     const endpoint *target = self->run->target;
-    if (endpoint_format(target)->kind == NODE_ROWS)
+    if (endpoint_format(target)->kind == NODE_ROWS && !target->location)
         return;
     if (target->location
             ? path_look(self->run->job, target->location, &self->target, &(error){0}) != STATUS_OK

@@ -162,8 +162,8 @@ static status needs_detour(table *self, bool *out, error *err) {
 }
 
 /* Other sources keep JSON in strings, but the strings of JSON itself are just that. */
-static bool is_json(const endpoint *source) {
-    const char *media_type = endpoint_format(source)->media_type;
+static bool is_json(const node *format) {
+    const char *media_type = format->media_type;
     return media_type && strstr(media_type, "json");
 }
 
@@ -180,7 +180,7 @@ static status find_types(table *self, const char *filled, error *err) {
             break;
         }
         self->types[i] = match->type;
-        self->types[i].parses_strings = !is_json(self->context->run->source);
+        self->types[i].parses_strings = !is_json(run_source_format(self->context->run));
     }
     attributes_release(&found);
     return result;

@@ -66,7 +66,7 @@ static status start_pass(text_reader *self, const reader_ops *ops, error *err) {
 
     if (self->home->settled && !self->context->source->family)
         self->context->row_count = made->row_count;
-    made->pass = self->context->run->passes;
+    made->pass = self->context->run->pass_number;
     made->row_count = 0;
     made->missed = false;
     return STATUS_OK;
@@ -108,7 +108,7 @@ status text_open(text_reader *self, const reader_ops *ops, error *err) {
         return FAIL_MEMORY(err);
     self->home->learnt_free = guess_free;
     self->guess = self->home->learnt;
-    if (self->guess->pass != context->run->passes)
+    if (self->guess->pass != context->run->pass_number)
         TRY(start_pass(self, ops, err));
     rewind_window(self);
     size_pieces(self);

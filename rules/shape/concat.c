@@ -1,4 +1,4 @@
-/* VConcatRule and HConcatRule. Both pull their inputs as they go, and keep no rows. */
+/* VConcatRule and HConcatRule. Both pull their inputs as they go. */
 #include "core/conform.h"
 #include "graph/unite.h"
 #include "rules/cursor.h"
@@ -64,10 +64,10 @@ static void pairing_free(void *argument) {
     memory_free(self);
 }
 
-static status take_side(const rule *self, flow *given, flow **out, error *err) {
+static status take_side(const rule *self, flow *given, bool is_kept, flow **out, error *err) {
     const setting *subset = setting_find(self->settings, "subset_columns");
     setting settings = {SETTING_MAP};
-    TRY(flow_repeatable(given, out, err));
+    TRY(is_kept ? flow_keep(given, out, err) : flow_repeatable(given, out, err));
     if (!setting_count(subset))
         return STATUS_OK;
     rule strict = *self;
@@ -84,8 +84,9 @@ static status concat_apply(const rule *self, flow *const *inputs, flow **outputs
     if (!both)
         return FAIL_MEMORY(err);
     both->rule = self;
+    bool overlap = flow_lineage(inputs[0]).sources & flow_lineage(inputs[1]).sources;
     for (size_t i = 0; i < 2; i++) {
-        status result = take_side(self, inputs[i], &both->sides[i], err);
+        status result = take_side(self, inputs[i], i && overlap, &both->sides[i], err);
         if (result) {
             pairing_free(both);
             return result;

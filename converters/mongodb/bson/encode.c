@@ -117,8 +117,8 @@ status document_encoder_start(document_encoder *self, const writing *context, co
     *self = (document_encoder){
         .job = context->job,
         .raw = passes_documents(context->run),
-        .extended = option_flag(given, "extended-json",
-                                holds_documents(endpoint_format(context->run->source))),
+        .extended =
+            option_flag(given, "extended-json", holds_documents(run_source_format(context->run))),
         .omit_nulls = option_flag(given, "omit-nulls", false),
         .plan = memory_new(1, sizeof *self->plan),
     };

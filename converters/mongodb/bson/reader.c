@@ -67,7 +67,7 @@ static status start_pass(document_reader *self, error *err) {
         TRY(field_add_copy(&made->schema, "_id",
                            &(field){.type = TYPE_STRING, .annotation = ANNOTATION_OBJECT_ID}, err));
     TRY(profile_merge(&made->basis, &made->all, &changed, err));
-    made->pass = self->context->run->passes;
+    made->pass = self->context->run->pass_number;
     made->row_count = 0;
     made->missed = false;
     return STATUS_OK;
@@ -90,7 +90,7 @@ status document_reader_open(document_reader *self, reading *context, error *err)
     home->learnt_free = guess_free;
     self->home = home;
     self->guess = home->learnt;
-    if (self->guess->pass != context->run->passes)
+    if (self->guess->pass != context->run->pass_number)
         TRY(start_pass(self, err));
     context->schema = &self->guess->schema;
     context->provisional = !home->settled;
