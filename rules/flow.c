@@ -59,7 +59,7 @@ static flow *flow_new(flow_scope *scope, void *argument, argument_free *free) {
     return self;
 }
 
-static status deliver(flow *self, status result, flow **out) {
+status flow_deliver(flow *self, status result, flow **out) {
     if (result)
         flow_release(self);
     else
@@ -81,13 +81,13 @@ status flow_from_reader(flow_scope *scope, const reader_ops *ops, void *argument
                         argument_free *free, flow **out, error *err) {
     flow *self = flow_new(scope, argument, free);
     if (!self || !(self->own = memory_new(1, sizeof *self->own)))
-        return deliver(self, FAIL_MEMORY(err), out);
+        return flow_deliver(self, FAIL_MEMORY(err), out);
     self->reader = ops;
     self->pattern = &self->own->run;
     self->pattern->source = &self->own->source;
     self->own->source = (endpoint){
         {{&operator_node}, 1}, .label = memory_copy_text(scope->label), .handle = argument};
-    return deliver(self, self->own->source.label ? STATUS_OK : FAIL_MEMORY(err), out);
+    return flow_deliver(self, self->own->source.label ? STATUS_OK : FAIL_MEMORY(err), out);
 }
 
 void flow_set_rejects(flow *kept, const char *path, uint64_t most, bool checks_in_order) {
@@ -104,12 +104,12 @@ status flow_add_step(flow *in, const step_ops *ops, void *argument, argument_fre
     if (in->step_count < LIMIT_STEPS)
         self->parent = flow_retain(in);
     else if (flow_keep(in, &self->parent, err))
-        return deliver(self, error_failed(err->code), out);
+        return flow_deliver(self, error_failed(err->code), out);
     self->step = (step){ops, argument, in->scope->label};
     self->step_count = self->parent->step_count + 1;
     self->pattern = self->parent->pattern;
     self->reader = self->parent->reader;
-    return deliver(self, STATUS_OK, out);
+    return flow_deliver(self, STATUS_OK, out);
 }
 
 status flow_repeatable(flow *in, flow **out, error *err) {

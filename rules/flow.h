@@ -41,6 +41,10 @@ flow *flow_retain(flow *self);
 /* `self` may be NULL. */
 void flow_release(flow *self);
 
+/* Gives the reference to `*out` if `result` is STATUS_OK, and else releases it. Returns `result`.
+ */
+MUST_USE status flow_deliver(flow *self, status result, flow **out);
+
 /* Frees an argument. It runs once the flow that took it is gone, or at once if there is none. */
 typedef void argument_free(void *argument);
 

@@ -2,9 +2,11 @@
 
 /* Each folder lists its rules, and ends the list with NULL. */
 extern const rule_kind *const shape_rules[];
+extern const rule_kind *const whole_rules[];
 
 static const rule_kind *const *const lists[] = {
     shape_rules,
+    whole_rules,
 };
 
 const rule_kind *rule_kind_at(size_t index) {

@@ -185,6 +185,21 @@ status rule_refuse_taken(const char *name, error *err) {
                 excerpt_of(name, strlen(name)).text);
 }
 
+status rule_refuse_twins(const field *table, error *err) {
+    name_index names = {0};
+    status result = STATUS_OK;
+    for (const field *each = table->children;
+         !result && each < table->children + table->child_count; each++) {
+        size_t size = strlen(each->name);
+        if (name_index_find(&names, each->name, size) != NAME_ABSENT)
+            result = rule_refuse_taken(each->name, err);
+        else if (!name_index_add(&names, each->name, size, 0))
+            result = FAIL_MEMORY(err);
+    }
+    name_index_release(&names);
+    return result;
+}
+
 const char *rule_type_name(const char *name) {
     static const char *const pairs[][2] = {
         {"boolean", "bool"}, {"datetime", "timestamp[us]"}, {"timedelta", "duration[us]"}};

@@ -104,6 +104,8 @@ MUST_USE status rule_find_column(const field *table, const char *name, size_t *p
 void hint_nearest_column(const field *table, const char *name, error *err);
 /* The failure for a new column whose name is taken. */
 MUST_USE status rule_refuse_taken(const char *name, error *err);
+/* That failure, if two columns have one name. */
+MUST_USE status rule_refuse_twins(const field *table, error *err);
 /* Sets a field without a type to one that plans name: any of ours, `boolean`, `datetime` or
  * `timedelta`. */
 MUST_USE status rule_parse_type(const char *name, field *out, error *err);

@@ -132,21 +132,6 @@ const rule_kind project_rule = {
     .step = &(const step_ops)PICK_STEP(project_open, true),
 };
 
-static status refuse_twins(const field *table, error *err) {
-    name_index names = {0};
-    status result = STATUS_OK;
-    for (const field *each = table->children;
-         !result && each < table->children + table->child_count; each++) {
-        size_t size = strlen(each->name);
-        if (name_index_find(&names, each->name, size) != NAME_ABSENT)
-            result = rule_refuse_taken(each->name, err);
-        else if (!name_index_add(&names, each->name, size, 0))
-            result = FAIL_MEMORY(err);
-    }
-    name_index_release(&names);
-    return result;
-}
-
 static status rename_open(void *state, stepping *context, error *err) {
     const rule *asked = context->argument;
     const setting *names = setting_find(asked->settings, "mapper");
@@ -156,7 +141,7 @@ static status rename_open(void *state, stepping *context, error *err) {
         TRY(rule_find_column(table, names->items[i].name, &position, err));
     for (size_t i = 0; i < table->child_count; i++)
         TRY(pick(state, table, i, setting_text(names, table->children[i].name, NULL), err));
-    return refuse_twins(context->schema, err);
+    return rule_refuse_twins(context->schema, err);
 }
 
 static status rename_check(const rule *self, error *err) {

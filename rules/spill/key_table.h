@@ -12,7 +12,7 @@
 /* A zeroed table may be released. */
 typedef struct key_table {
     uint64_t seed;
-    buffer entries; /* see key_table_next() */
+    buffer entries;
     uint64_t *slots;
     size_t mask;
     size_t count;
@@ -42,10 +42,5 @@ MUST_USE status key_table_add(key_table *self, const records *keys, lookup *foun
                               error *err);
 size_t key_table_size_bytes(const key_table *self);
 void key_table_release(key_table *self);
-
-/* The keys in the order of their numbers, from NULL on. Each is a record but for its size. */
-static inline const char *key_table_next(const key_table *self, const char *key) {
-    return key ? record_values(key) : self->entries.data + sizeof(uint64_t);
-}
 
 #endif

@@ -228,6 +228,10 @@ void merged_release(merged *self) {
     buffer_release(&self->bytes);
 }
 
+void merge_release_buffer(void *lane) {
+    buffer_release(lane);
+}
+
 typedef struct merging {
     merge merge;
     const merge_ops *ops;

@@ -59,6 +59,9 @@ typedef struct merge_ops {
     void (*release)(void *lane);
 } merge_ops;
 
+/* The `release` of a lane that owns only a buffer, at its start. */
+void merge_release_buffer(void *lane);
+
 /* Outside of any other pipeline. */
 MUST_USE status merge_each(const sorter *from, const merge_ops *ops, void *context, error *err);
 

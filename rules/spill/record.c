@@ -50,6 +50,7 @@ void records_release(records *self) {
     buffer_release(&self->starts);
     buffer_release(&self->plan);
     buffer_release(&self->prepared);
+    self->count = 0;
 }
 
 static bool is_sized(type_id type) {

@@ -108,7 +108,6 @@ status sorter_add(sorter *self, const buffer *bytes, size_t count, error *err) {
         buffer_append(&slot->bytes, bytes->data + at, size);
         TRY(buffer_status(&slot->bytes, err));
         slot->count += taken;
-        self->count += taken;
         self->size_bytes += size;
         at += size;
         count -= taken;
@@ -129,6 +128,7 @@ static void release_slots(sorter *self) {
     memory_free(self->slots);
     self->slots = NULL;
     self->slot_count = 0;
+    self->filling = 0;
 }
 
 /* Several runs on their way to being one. */
@@ -153,12 +153,8 @@ static status unite_turn(void *context, void *lane, merged *next, error *err) {
     return spill_write(&self->to->spill, self->made.where, at, bytes->data, bytes->size, err);
 }
 
-static void unite_release(void *lane) {
-    buffer_release(lane);
-}
-
 static status unite_runs(const sorter *from, sorter *to, error *err) {
-    static const merge_ops ops = {sizeof(buffer), unite_work, unite_turn, unite_release};
+    static const merge_ops ops = {sizeof(buffer), unite_work, unite_turn, merge_release_buffer};
     const sorted_run *runs = (const sorted_run *)from->runs.data;
     size_t count = from->runs.size / sizeof *runs;
     for (size_t first = 0, taken; first < count; first += taken) {
@@ -178,14 +174,25 @@ static status unite_runs(const sorter *from, sorter *to, error *err) {
     return buffer_status(&to->runs, err);
 }
 
-status sorter_finish(sorter *self, error *err) {
+status sorter_settle(sorter *self, sorter_mark *reached, error *err) {
     TRY(await_all(self, err));
     release_slots(self);
     if (self->size_bytes > self->most_run_bytes)
         memory_give_back();
+    *reached = (sorter_mark){self->runs.size, self->size_bytes};
+    return STATUS_OK;
+}
+
+void sorter_rewind(sorter *self, sorter_mark to) {
+    release_slots(self);
+    self->runs.size = to.runs_bytes;
+    self->size_bytes = to.size_bytes;
+}
+
+status sorter_finish(sorter *self, error *err) {
+    TRY(sorter_settle(self, &(sorter_mark){0}, err));
     while (merge_most_runs(self, 0) < self->runs.size / sizeof(sorted_run)) {
-        sorter fewer = {
-            .spill.job = self->spill.job, .count = self->count, .size_bytes = self->size_bytes};
+        sorter fewer = {.spill.job = self->spill.job, .size_bytes = self->size_bytes};
         status result = unite_runs(self, &fewer, err);
         sorter_release(self);
         *self = fewer;

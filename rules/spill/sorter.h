@@ -16,7 +16,6 @@ typedef struct sorted_run {
 typedef struct sorter {
     spill spill;
     buffer runs; /* sorted_run */
-    uint64_t count;
     uint64_t size_bytes;
     struct run_slot *slots;
     size_t slot_count;
@@ -28,6 +27,16 @@ typedef struct sorter {
 void sorter_start(sorter *self, job *owner);
 /* One at a time: in a pipeline's turns, or outside of any. `bytes` holds `count` records. */
 MUST_USE status sorter_add(sorter *self, const buffer *bytes, size_t count, error *err);
+/* How far a sorter had got. */
+typedef struct sorter_mark {
+    size_t runs_bytes;
+    uint64_t size_bytes;
+} sorter_mark;
+
+/* Outside of any pipeline: sorts what is there, and gives back the memory for that. */
+MUST_USE status sorter_settle(sorter *self, sorter_mark *reached, error *err);
+/* Forgets the records that came after the mark. */
+void sorter_rewind(sorter *self, sorter_mark to);
 /* Outside of any pipeline. Leaves no more runs than one merge has the memory for. */
 MUST_USE status sorter_finish(sorter *self, error *err);
 void sorter_release(sorter *self);
