@@ -29,7 +29,8 @@ profile *profile_item(profile *self) {
 }
 
 static status merge(profile *self, const profile *more, bool nested, bool *changed, error *err) {
-    *changed |= evidence_merge(&self->evidence, &more->evidence);
+    *changed |= evidence_merge(&self->evidence, &more->evidence) || more->shape & ~self->shape;
+    self->shape |= more->shape;
     for (size_t i = 0; i < more->member_count && !(self->evidence.seen & SEEN_IRREGULAR); i++) {
         const profile *given = more->members[i];
         size_t count = self->member_count;
@@ -39,7 +40,7 @@ static status merge(profile *self, const profile *more, bool nested, bool *chang
         if (!member)
             return FAIL_MEMORY(err);
         *changed |= self->member_count > count;
-        if (nested && self->member_count > LIMIT_MEMBERS)
+        if (nested && !self->shape && self->member_count > LIMIT_MEMBERS)
             self->evidence.seen |= SEEN_IRREGULAR;
         if (self->member_count > LIMIT_COLUMNS)
             return FAIL(err, STATUS_LIMIT, "it has more than %d columns", LIMIT_COLUMNS);
@@ -110,7 +111,34 @@ static status decide_members(deciding *self, profile *known, const field *pin, f
     return STATUS_OK;
 }
 
+static status decide_element(deciding *self, profile *known, const field *pin, field *out,
+                             error *err) {
+    if (known->shape & SHAPE_REPEATED || (pin && pin->type == TYPE_LIST)) {
+        out->type = TYPE_LIST;
+        pin = pin && pin->type == TYPE_LIST ? pin->children : NULL;
+        if (!(out = field_add(out, "item", 4, TYPE_NULL)))
+            return FAIL_MEMORY(err);
+    }
+    if (known->shape & SHAPE_WRAPPER && known->member_count == 1)
+        return decide(self, known->members[0], pin, out, err);
+    profile text = {.evidence = known->evidence};
+    if (!known->member_count) {
+        TRY(decide(self, &text, pin && !type_is_nested(pin->type) ? pin : NULL, out, err));
+    } else {
+        pin = pin && pin->type == TYPE_STRUCT ? pin : NULL;
+        TRY(decide_members(self, known, pin, out, err));
+        if (known->shape & SHAPE_TEXT) {
+            TRY(decide_member(self, &text, "value", pin, out, err));
+            TRY(field_make_names_unique(out, &(size_t){0}, err));
+        }
+    }
+    known->evidence = text.evidence;
+    return STATUS_OK;
+}
+
 static status decide(deciding *self, profile *known, const field *pin, field *out, error *err) {
+    if (known->shape)
+        return decide_element(self, known, pin, out, err);
     uint32_t seen = known->evidence.seen;
     field leaf = evidence_type(&known->evidence, self->syntax);
     /* A struct could not tell an absent key from a null, so a map is made from the value's text. */

@@ -8,11 +8,20 @@
 /* Nested objects with more different keys than this are data, not columns: they become json. */
 #define LIMIT_MEMBERS 1000
 
+/* In markup, one record does not show what is a list or a struct, so that is evidence too. */
+enum {
+    SHAPE_ELEMENT = 1 << 0,  /* a struct if it has members; `evidence` is that of its own text */
+    SHAPE_REPEATED = 1 << 1, /* a list of whatever it is otherwise */
+    SHAPE_TEXT = 1 << 2,     /* it has text, which in a struct is the last member, "value" */
+    SHAPE_WRAPPER = 1 << 3,  /* it stands for its one member */
+};
+
 /* A zeroed profile is empty and ready. Nodes never move. */
 typedef struct profile {
     char *name;
     size_t name_size;
     evidence evidence;
+    unsigned shape;
     struct profile **members; /* in the order in which they first came */
     size_t member_count;
     name_index index;
