@@ -80,7 +80,8 @@ endfunction()
 # Shared folders come before the formats that use them.
 foreach(folder rows text pickle codec archive dtype arrow_schema csv json preview sql sqlite postgresql mysql
                mongodb
-               parquet arrow compression files)
+               parquet arrow compression files
+               markup xml html markdown)
   add_subdirectory(converters/${folder})
 endforeach()
 

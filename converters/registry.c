@@ -12,12 +12,16 @@ extern const converter parquet_converter;
 extern const converter arrow_converter;
 extern const converter compression_converter;
 extern const converter files_converter;
+extern const converter xml_converter;
+extern const converter html_converter;
+extern const converter markdown_converter;
 
 status registry_fill(graph *known, error *err) {
     static const converter *const all[] = {
         &rows_converter,    &csv_converter,        &json_converter,        &preview_converter,
         &sqlite_converter,  &postgresql_converter, &mysql_converter,       &mongodb_converter,
         &parquet_converter, &arrow_converter,      &compression_converter, &files_converter,
+        &xml_converter,     &html_converter,       &markdown_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));

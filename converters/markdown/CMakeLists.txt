@@ -1,0 +1,1 @@
+into_built_in(format.c writer.c)

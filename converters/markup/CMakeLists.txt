@@ -1,0 +1,1 @@
+into_built_in(branch.c draft.c shred.c)
