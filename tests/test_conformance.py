@@ -20,7 +20,11 @@ FORMATS = {
     "arrow": ("{}.arrow", True),
     "gzip": ("{}.jsonl.gz", True),
     "files": ("{}/", True),
+    "xml": ("{}.xml", True),
+    "html": ("{}.html", False),
 }
+# Formats whose text cannot hold U+0000. Their own suites test the refusal.
+WITHOUT_NUL = {"xml", "html"}
 PARTS = [
     "a",
     "NA",
@@ -96,12 +100,22 @@ def nested(rng, depth):
     return maybe(lambda rng: {name: make(rng) for name, make in members.items()})
 
 
+def without_nul(value):
+    if isinstance(value, dict):
+        return {name: without_nul(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [without_nul(each) for each in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
+
+
 def table(seed, with_nested):
+    """The seed has the names of the formats that the table is for."""
     rng = random.Random(seed)
     makers = {f"{name} {text(rng)}".replace("\0", ""): maybe(make) for name, make in FLAT.items()}
     makers |= {f"nested{i}": nested(rng, 3) for i in range(4 * with_nested)}
     names = rng.sample(list(makers), len(makers))
-    return [{name: makers[name](rng) for name in names} for _ in range(1500)]
+    rows = [{name: makers[name](rng) for name in names} for _ in range(1500)]
+    return without_nul(rows) if WITHOUT_NUL & set(seed.split()) else rows
 
 
 def as_json(value):

@@ -12,7 +12,17 @@ import time
 import pytest
 from harness import INTO
 
-TARGETS = ["t.csv", "t.tsv", "t.json", "t.jsonl", "t.db::t", "t.parquet", "t.arrow"]
+TARGETS = [
+    "t.csv",
+    "t.tsv",
+    "t.json",
+    "t.jsonl",
+    "t.db::t",
+    "t.parquet",
+    "t.arrow",
+    "t.xml",
+    "t.html",
+]
 OLD = [{"lo": 2, "hi": 8}]
 MANY = "lo,hi\n" + "".join(f"1,{pow(7, i, 10**9 + 7)}\n" for i in range(200_000))
 
