@@ -120,6 +120,10 @@ static status view_read(input *base, uint64_t offset, char *to, size_t size, siz
     return input_read(((file_input *)base)->stream, offset, to, size, got, err);
 }
 
+static void view_expect(input *base, const byte_range *ranges, size_t count, size_t streams) {
+    input_expect(((file_input *)base)->stream, ranges, count, streams);
+}
+
 static void file_close(input *base) {
     file_input *self = (file_input *)base;
     if (self->owned)
@@ -134,7 +138,7 @@ static void file_close(input *base) {
 
 static const input_ops file_ops = {file_read, file_close};
 static const input_ops stream_ops = {stream_read, file_close};
-static const input_ops view_ops = {view_read, file_close};
+static const input_ops view_ops = {view_read, file_close, view_expect};
 
 /* If this fails, so will the reads, and they tell why. */
 static void keep_whole(file_input *self) {

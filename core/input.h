@@ -12,11 +12,18 @@
 
 typedef struct input input;
 
+typedef struct byte_range {
+    uint64_t offset;
+    uint64_t size_bytes;
+} byte_range;
+
 typedef struct input_ops {
     /* Reads `size` bytes, or fewer only at the end. Calls come one at a time, unless the input
      * has `random_access`. Going back may be as slow as starting over. */
     status (*read)(input *self, uint64_t offset, char *to, size_t size, size_t *got, error *err);
     void (*close)(input *self); /* frees it */
+    void (*expect)(input *self, const byte_range *ranges, size_t count,
+                   size_t streams); /* may be NULL */
 } input_ops;
 
 /* The first member of each kind of input. */
@@ -32,6 +39,14 @@ MUST_USE static inline status input_read(input *self, uint64_t offset, char *to,
     TRY(self->ops->read(self, offset, to, size, got, err));
     atomic_store_explicit(&self->reached_bytes, offset + *got, memory_order_relaxed);
     return STATUS_OK;
+}
+
+/* Tells an input whose reads are dear which ranges will be read, `streams` of them side by side,
+ * so that it fetches those ahead and no others. Reading anything else still works. */
+static inline void input_expect(input *self, const byte_range *ranges, size_t count,
+                                size_t streams) {
+    if (self->ops->expect)
+        self->ops->expect(self, ranges, count, streams);
 }
 
 /* Fewer than `size` bytes is an error: the file is cut short. */

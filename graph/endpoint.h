@@ -20,6 +20,10 @@ typedef struct endpoint {
     char *location; /* a path, or a server's URI with its password; NULL for a stream */
     char *item;     /* what follows `::`; NULL if nothing does */
     options options;
+    const node *remote; /* where its files are, if not here; `location` then holds no secret */
+    struct site *site;  /* see graph/site.h; one of many files borrows it */
+    struct mirror *mirror;
+    const char *data_set; /* the folder of the remote data set that it is a new file of; or NULL */
     bool named; /* a named connection: the operator wrote its URI, and `label` does not show that */
     struct session *session; /* borrowed; NULL unless runs share a connection: see graph/store.h */
     int descriptor;          /* of a stream; borrowed */
@@ -44,6 +48,9 @@ static inline const node *endpoint_format(const endpoint *self) {
 stack stack_of_path(const graph *known, const char *path);
 /* The bytes of a source as they are stored, opened on first use. The endpoint owns them. */
 MUST_USE status endpoint_input(endpoint *self, job *owner, input **out, error *err);
+/* The bytes that a target has now, for a writer that keeps some of them. `*out` is the caller's,
+ * and NULL unless there is such a file with bytes. */
+MUST_USE status endpoint_open_existing(const endpoint *self, job *owner, input **out, error *err);
 void endpoint_forget(endpoint *self);
 /* A zeroed endpoint may be released. */
 void endpoint_release(endpoint *self);

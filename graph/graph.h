@@ -5,10 +5,11 @@
 #include "core/options.h"
 
 typedef enum node_kind {
-    NODE_ROWS,  /* rows on their way; holds any table exactly */
-    NODE_BYTES, /* a format: the run opens, stages and commits its bytes */
-    NODE_STORE, /* its edges reach the data themselves, as for a database */
-    NODE_LAYER, /* bytes around other bytes, such as gzip */
+    NODE_ROWS,   /* rows on their way; holds any table exactly */
+    NODE_BYTES,  /* a format: the run opens, stages and commits its bytes */
+    NODE_STORE,  /* its edges reach the data themselves, as for a database */
+    NODE_LAYER,  /* bytes around other bytes, such as gzip */
+    NODE_REMOTE, /* where files lie on another machine: see graph/site.h */
 } node_kind;
 
 typedef struct node {
@@ -28,6 +29,7 @@ typedef struct node {
     bool read_once;         /* a second reading may cost money, or give other rows */
     const char *module;     /* of a database: where its store_ops are, and their symbol there */
     const char *store_symbol;
+    const char *site_symbol; /* of a NODE_REMOTE: its site_ops in `module` */
     const char *family; /* files of formats with the same one are typed together; may be NULL */
     const char *media_type;
     const option_spec *read_options; /* may be NULL */
@@ -41,7 +43,9 @@ struct run;
  *   bytes or store -> rows   a reader        layer -> NULL   unwraps whatever the source has inside
  *   rows -> rows             a step          NULL -> layer   wraps whatever the target has inside
  *   rows -> bytes or store   a writer
- *   store -> store           a relay: a writer with `transfer`, which reads the source itself */
+ *   store -> store           a relay: a writer with `transfer`, which reads the source itself
+ *   remote -> NULL           fetches the source's files      NULL -> remote   sends the target's
+ *   remote -> remote         a relay */
 typedef struct edge {
     const char *name;
     const node *from;
@@ -59,6 +63,8 @@ typedef struct edge {
     const char *symbol;
     /* May be NULL. Says STATUS_UNIMPLEMENTED if the request alone rules the edge out. */
     status (*check)(const struct run *run, error *err);
+    /* Of a relay; may be NULL. False says that it would not do what the request means. */
+    bool (*applies)(const struct run *run);
 } edge;
 
 /* What one folder of converters adds. The nodes end with NULL, the edges with a nameless one. */

@@ -1,5 +1,7 @@
 #include "graph/inflow.h"
 
+#include "graph/site.h"
+
 const field *pin_find(const field *pins, const char *path, const char *name) {
     size_t size = strlen(path);
     for (size_t i = pins ? pins->child_count : 0; i-- > 0;) {
@@ -67,6 +69,7 @@ status inflow_open(inflow *self, run *owner, endpoint *source, const route *way,
     if (endpoint_format(source)->kind == NODE_BYTES)
         TRY(blame(endpoint_input(source, owner->job, &self->context.input, err), NULL, source,
                   err));
+    TRY(blame(mirror_open(source, owner->job, true, err), NULL, source, err));
     size_t steps_left = source == owner->source ? owner->step_count : 0;
     for (size_t i = 0; i < way->count && !edge_writes(way->edges[i]); i++) {
         const edge *along = way->edges[i];

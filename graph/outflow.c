@@ -65,8 +65,36 @@ static status open_device(outflow *self, const job *owner, const char *path, err
     return output_open_descriptor(self->device, false, &self->outputs[0], err);
 }
 
+static status open_remote(outflow *self, error *err) {
+    writing *context = &self->context;
+    const endpoint *target = context->target;
+    const node *outermost = target->stack.nodes[target->stack.count - 1];
+    remote_file found = {target->location};
+    site *there;
+    TRY(endpoint_site(context->target, context->job, &there, err));
+    if (!target->data_set)
+        TRY(site_find(there, &found, err));
+    if (*found.version)
+        TRY(meet_file(context, err));
+    if (found.size_bytes && (context->mode == IF_EXISTS_APPEND || changes_one_item(target))) {
+        TRY(there->ops->open_input(there, &found, &self->existing[0], err));
+        context->existing = self->existing[0];
+    }
+    if (context->run->dry)
+        return open_device(self, &(job){.root = ROOT_ANYWHERE}, "/dev/null", err);
+    /* What keeps a part of the old file must not undo what others have written meanwhile. */
+    bool overwrites = context->mode == IF_EXISTS_REPLACE && !target->item;
+    upload_terms terms = {target->location, overwrites ? NULL : found.version, target->data_set,
+                          target->data_set || context->run->staged, outermost->media_type};
+    TRY(there->ops->open_upload(there, &terms, &self->upload, err));
+    self->outputs[0] = &self->upload->output;
+    return STATUS_OK;
+}
+
 static status open_stored_bytes(outflow *self, error *err) {
     const endpoint *target = self->context.target;
+    if (target->remote)
+        return open_remote(self, err);
     if (self->context.run->dry && !target->location)
         return open_device(self, &(job){.root = ROOT_ANYWHERE}, "/dev/null", err);
     if (!target->location) {
@@ -111,6 +139,7 @@ status outflow_open(outflow *self, run *owner, endpoint *target, if_exists mode,
     *self = (outflow){.context = {.run = owner, .job = owner->job, .target = target, .mode = mode}};
     if (endpoint_format(target)->kind == NODE_BYTES)
         TRY(blame(open_stored_bytes(self, err), NULL, target, err));
+    TRY(blame(mirror_open(target, owner->job, false, err), NULL, target, err));
     self->context.output = self->outputs[0];
     size_t at = way->count - 1;
     for (size_t level = 1; !way->edges[at]->from; at--, level++)
@@ -161,8 +190,19 @@ status outflow_commit(outflow *self, error *err) {
     self->committing = true;
     if (self->writer->commit)
         TRY(blame_writer(self, self->writer->commit(self->state, err), err));
+    TRY(blame_writer(self, mirror_commit(self->context.target, err), err));
+    if (self->upload)
+        return blame_writer(self, self->upload->site->ops->commit(self->upload, err), err);
     return self->staging.name ? blame_writer(self, staging_commit(&self->staging, err), err)
                               : STATUS_OK;
+}
+
+upload *outflow_take_upload(outflow *self) {
+    upload *taken = self->upload;
+    self->upload = NULL;
+    if (taken)
+        self->outputs[0] = NULL;
+    return taken;
 }
 
 uint64_t outflow_written_bytes(const outflow *self) {
@@ -182,7 +222,8 @@ static void close_writer(outflow *self) {
     memory_free(self->state);
     self->state = NULL;
     for (size_t level = LIMIT_STACK; level-- > 0;) {
-        output_close(self->outputs[level]);
+        if (level || !self->upload)
+            output_close(self->outputs[level]);
         input_close(self->existing[level]);
         self->outputs[level] = NULL;
         self->existing[level] = NULL;
@@ -196,6 +237,7 @@ void outflow_shrink(outflow *self) {
 
 void outflow_close(outflow *self) {
     close_writer(self);
+    output_close((output *)self->upload);
     if (self->has_device)
         close(self->device);
     staging_close(&self->staging);
@@ -214,6 +256,20 @@ static status drop_file(const job *owner, const char *path, error *err) {
     return result;
 }
 
+static status drop_remote_file(job *owner, endpoint *target, error *err) {
+    site *there;
+    const char *path = target->location;
+    TRY(endpoint_site(target, owner, &there, err));
+    TRY(there->ops->look(there, &(remote_file){path}, err));
+    return there->ops->remove(there, &path, 1, NULL, err);
+}
+
+static status drop_part(run *self, const writer_ops *writer, error *err) {
+    TRY(mirror_open(self->target, self->job, false, err));
+    TRY(writer->drop(&(writing){.run = self, .job = self->job, .target = self->target}, err));
+    return mirror_commit(self->target, err);
+}
+
 status run_drop(run *self, error *err) {
     endpoint *target = self->target;
     const node *format = endpoint_format(target);
@@ -221,6 +277,8 @@ status run_drop(run *self, error *err) {
         return FAIL(err, STATUS_USAGE, "a drop has no dry run");
     if (!target->location)
         return FAIL(err, STATUS_USAGE, "a stream cannot be dropped");
+    if (target->remote && !target->item && !target->parts.count)
+        return blame(drop_remote_file(self->job, target, err), NULL, target, err);
     if (format->kind == NODE_BYTES && !target->item)
         return blame(drop_file(self->job, target->location, err), NULL, target, err);
     for (size_t i = 0; i < self->graph->edge_count; i++) {
@@ -229,9 +287,7 @@ status run_drop(run *self, error *err) {
             continue;
         TRY(edge_ops(self->graph->edges[i], (const void **)&writer, err));
         if (writer->drop)
-            return blame(
-                writer->drop(&(writing){.run = self, .job = self->job, .target = target}, err),
-                NULL, target, err);
+            return blame(drop_part(self, writer, err), NULL, target, err);
     }
     return FAIL(err, STATUS_USAGE, "a part of a %s file cannot be dropped", format->name);
 }

@@ -4,6 +4,7 @@
 
 #include "core/staging.h"
 #include "graph/run.h"
+#include "graph/site.h"
 
 /* Must not move once it is open. */
 typedef struct outflow {
@@ -12,7 +13,8 @@ typedef struct outflow {
     const writer_ops *writer;
     void *state;
     staging staging;
-    int device; /* open while `has_device`: a pipe or device that the target's path names */
+    upload *upload; /* in the place of the staging, for a remote file; it is outputs[0] */
+    int device;     /* open while `has_device`: a pipe or device that the target's path names */
     bool has_device;
     bool final;                   /* what is written cannot be taken back */
     bool committing;              /* so some of it may have stayed, even after a failure */
@@ -33,6 +35,8 @@ MUST_USE status outflow_finish(outflow *self, error *err);
 /* After that, frees all that the commit does not need. */
 void outflow_shrink(outflow *self);
 MUST_USE status outflow_commit(outflow *self, error *err);
+/* After the finish, hands the commit of a remote file to the caller. NULL in a dry run. */
+upload *outflow_take_upload(outflow *self);
 uint64_t outflow_written_bytes(const outflow *self);
 /* Leaves `*lane` NULL. */
 void outflow_release_lane(const outflow *self, void **lane);

@@ -101,7 +101,7 @@ static bool is_excluded(const route_query *query, const edge *candidate) {
     for (size_t i = 0; i < query->excluded_count; i++)
         if (query->excluded[i] == candidate)
             return true;
-    return false;
+    return candidate->applies && !(query->run && candidate->applies(query->run));
 }
 
 static void expand(search *self, const visit *here) {
@@ -114,7 +114,7 @@ static void expand(search *self, const visit *here) {
     }
 }
 
-bool route_find(const graph *known, const route_query *query, route *out) {
+static bool find_between_stacks(const graph *known, const route_query *query, route *out) {
     const node *first = query->from.nodes[0];
     const node *last = query->to.nodes[0];
     search self = {known, query, .out_of_core = !first->in_memory && !last->in_memory};
@@ -141,4 +141,36 @@ bool route_find(const graph *known, const route_query *query, route *out) {
     for (size_t left = out->count; left-- > 0; state = self.best[state].previous)
         out->edges[left] = known->edges[self.best[state].edge];
     return true;
+}
+
+static const edge *cheapest_edge(const graph *known, const route_query *query, const node *from,
+                                 const node *to) {
+    const edge *best = NULL;
+    for (size_t i = 0; i < known->edge_count; i++) {
+        const edge *each = known->edges[i];
+        if (each->from == from && each->to == to && !is_excluded(query, each) &&
+            (!best || each->cost < best->cost))
+            best = each;
+    }
+    return best;
+}
+
+/* Every route between the stacks needs the same way there and back, so those are found apart. */
+static bool find_through_here(const graph *known, const route_query *query, route *out) {
+    if (!find_between_stacks(known, query, out))
+        return false;
+    out->fetch = query->from_remote ? cheapest_edge(known, query, query->from_remote, NULL) : NULL;
+    out->send = query->to_remote ? cheapest_edge(known, query, NULL, query->to_remote) : NULL;
+    out->cost += (out->fetch ? out->fetch->cost : 0) + (out->send ? out->send->cost : 0);
+    return !out->fetch == !query->from_remote && !out->send == !query->to_remote;
+}
+
+bool route_find(const graph *known, const route_query *query, route *out) {
+    bool found = find_through_here(known, query, out);
+    const edge *relay = query->may_relay && query->from_remote && query->to_remote
+                            ? cheapest_edge(known, query, query->from_remote, query->to_remote)
+                            : NULL;
+    if (relay && (!found || relay->cost < out->cost))
+        *out = (route){{relay}, .count = 1, .cost = relay->cost};
+    return found || relay;
 }

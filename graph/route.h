@@ -13,6 +13,9 @@ typedef struct route {
     const void *ops[LIMIT_ROUTE]; /* of each edge, once run_find_route() has loaded them */
     size_t count;
     double cost;
+    /* Before and after those, for files on another machine; else NULL. */
+    const edge *fetch;
+    const edge *send;
 } route;
 
 typedef struct route_query {
@@ -21,7 +24,10 @@ typedef struct route_query {
     const node *via; /* a node of rows that the route must pass; may be NULL */
     const edge *const *excluded;
     size_t excluded_count;
-    bool may_relay; /* nothing needs to see the rows */
+    bool may_relay;          /* nothing needs to see the rows */
+    const node *from_remote; /* may be NULL */
+    const node *to_remote;
+    const struct run *run; /* for the edges that ask whether they apply; may be NULL */
 } route_query;
 
 /* Of equally cheap routes it takes the one with fewer edges, and then the one whose last edge was

@@ -125,7 +125,9 @@ static status check_route(const run *self, route *way, error *err) {
         TRY(edge_ops(along, &way->ops[i], err));
     }
     err->declined_by = NULL;
-    return STATUS_OK;
+    if (way->fetch)
+        TRY(edge_ops(way->fetch, &(const void *){0}, err));
+    return way->send ? edge_ops(way->send, &(const void *){0}, err) : STATUS_OK;
 }
 
 static status refuse_route(const run *self, const stack *from, const stack *to, error *err) {
@@ -152,6 +154,11 @@ status run_find_route(run *self, const stack *from, const stack *to, const node 
                              self->excluded,
                              self->excluded_count,
                              !via && !self->step_count && !self->pins && !self->rejects_path};
+        if (from == &self->source->stack) {
+            query.from_remote = self->source->remote;
+            query.to_remote = to == &self->target->stack ? self->target->remote : NULL;
+            query.run = self;
+        }
         if (!route_find(self->graph, &query, out))
             return refuse_route(self, from, to, err);
         status result = check_route(self, out, err);

@@ -1,3 +1,4 @@
+#include "graph/site.h"
 #include "lib/database.h"
 #include "lib/plan_call.h"
 #include "lib/report.h"
@@ -38,6 +39,7 @@ static status report_items(request *self, size_t *count, cJSON *out, error *err)
     const store_ops *ops;
     store_listing found = {0};
     TRY(store_ops_of(endpoint_format(source), &ops, err));
+    TRY(mirror_open(&self->source, &self->job, true, err));
     status result = ops->list(ops, &self->job, source, &found, err);
     cJSON *list = cJSON_AddArrayToObject(out, "items");
     for (size_t i = 0; !result && i < found.count; i++)

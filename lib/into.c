@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "converters/files/files.h"
 #include "lib/database.h"
 #include "lib/plan_call.h"
 #include "lib/report.h"
@@ -39,7 +40,14 @@ static status handle(const command *wanted, request *self, const cJSON *document
     if (wanted->perform == run_convert && database_is_source(document, context))
         return database_convert(self, document, context, out, err);
     TRY(request_read(self, document, wanted->shape, context, err));
-    if (wanted->perform == run_convert && self->has_rules)
+    bool deletes =
+        wanted->perform == run_convert && option_flag(&self->general, "delete-source", false);
+    if (deletes && self->has_rules)
+        return FAIL(err, STATUS_USAGE,
+                    "--delete-source cannot go with rules, which may leave rows out");
+    if (deletes)
+        TRY(files_convert_and_delete(&self->run, err));
+    else if (wanted->perform == run_convert && self->has_rules)
         TRY(plan_call_convert(self, context, err));
     else if (wanted->perform)
         TRY(wanted->perform(&self->run, err));

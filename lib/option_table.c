@@ -20,6 +20,7 @@ const option_spec general_options[] = {
      "columns, types and checks: what `discover --json` prints, or a Table Schema"},
     {"rejects", OPTION_TEXT, "FILE", "set bad rows aside there, with their reasons, and go on"},
     {"max-rejects", OPTION_COUNT, "N", "fail if more rows than this are bad"},
+    {"delete-source", OPTION_FLAG, NULL, "delete the source's files once the target is committed"},
     {"dry-run", OPTION_FLAG, NULL, "check everything, and write nothing"},
     {"select", OPTION_TEXT, "A,B,...", "keep only these columns, in this order", .repeats = true},
     {"columns", OPTION_TEXT, "A,B,...", "another name for --select", .repeats = true},
@@ -127,6 +128,8 @@ const option_spec *option_of_endpoint(const graph *known, const endpoint *about,
     for (size_t i = 0; about && !found && i < about->parts.count; i++)
         found =
             about->parts.nodes[i] ? option_of_node(about->parts.nodes[i], is_source, name) : NULL;
+    if (about && !found && about->remote)
+        found = option_of_node(about->remote, is_source, name);
     /* Files whose format is left to their names may be of any that has an extension. */
     bool is_open = about && about->parts.count && !about->parts.nodes[0];
     for (size_t i = 0; is_open && !found && i < known->node_count; i++)

@@ -75,11 +75,15 @@ void report_route(const request *done, cJSON *out) {
     add_text(out, "source", done->source.label);
     add_text(out, "target", done->target.label);
     cJSON *edges = cJSON_AddArrayToObject(out, "route");
+    if (way->fetch)
+        add_edge(edges, way->fetch, NULL, way->edges[0]->from->name);
     for (size_t i = 0; i < way->count; i++) {
         const edge *along = way->edges[i];
         add_edge(edges, along, along->from ? NULL : way->edges[i - 1]->to->name,
                  along->to ? NULL : way->edges[i + 1]->from->name);
     }
+    if (way->send)
+        add_edge(edges, way->send, way->edges[way->count - 1]->to->name, NULL);
     cJSON *declined = cJSON_AddArrayToObject(out, "declined");
     for (size_t i = 0; i < self->excluded_count; i++) {
         if (!self->reasons[i])
@@ -137,7 +141,7 @@ void report_drop(const request *done, cJSON *out) {
 }
 
 void report_graph(const request *done, cJSON *out) {
-    static const char *const kinds[] = {"rows", "format", "store", "compression"};
+    static const char *const kinds[] = {"rows", "format", "store", "compression", "remote"};
     const graph *known = &done->graph;
     cJSON *nodes = cJSON_AddArrayToObject(out, "nodes");
     for (size_t i = 0; i < known->node_count; i++) {

@@ -4,6 +4,7 @@
 #include "core/buffer.h"
 #include "graph/address.h"
 #include "lib/option_table.h"
+#include "lib/remote_uri.h"
 
 #define DEFAULT_PARTS "parquet"
 
@@ -55,8 +56,8 @@ static status force_format(const graph *known, const char *name, size_t size, st
     for (size_t level = 0, at = 0; at <= size; level++) {
         size_t length = SMALLER(strcspn(name + at, "."), size - at);
         const node *found = find_node(known, name + at, length);
-        if (!found || found->kind == NODE_ROWS || (found->kind == NODE_LAYER) != (level > 0) ||
-            level == LIMIT_STACK) {
+        if (!found || found->kind == NODE_ROWS || found->kind == NODE_REMOTE ||
+            (found->kind == NODE_LAYER) != (level > 0) || level == LIMIT_STACK) {
             hint_formats(known, "", err);
             return FAIL(err, STATUS_USAGE, "there is no format '%s'", excerpt_of(name, size).text);
         }
@@ -149,9 +150,24 @@ static status make_many(const graph *known, const uri_request *given, endpoint *
     return STATUS_OK;
 }
 
+/* Only the name can tell, since parsing asks no server. */
+static path_meaning remote_meaning(const graph *known, const uri_request *given,
+                                   const endpoint *about) {
+    const char *path = strchr(strstr(about->location, "://") + 3, '/');
+    if (!about->remote->write_options)
+        return MEANS_FILE;
+    if (strpbrk(path, given->is_source ? "*?[" : "*"))
+        return MEANS_PATTERN;
+    stack named = stack_of_path(known, path);
+    bool is_nameless = given->is_source && !given->format && !named.nodes[0] && named.count == 1;
+    return is_nameless || path[strlen(path) - 1] == '/' ? MEANS_FOLDER : MEANS_FILE;
+}
+
 static status find_stack(const graph *known, const uri_request *given, const uri_parts *parts,
                          endpoint *out, error *err) {
-    path_meaning meaning = out->location ? files_meaning_of(given->job, out->location) : MEANS_FILE;
+    path_meaning meaning = out->remote     ? remote_meaning(known, given, out)
+                           : out->location ? files_meaning_of(given->job, out->location)
+                                           : MEANS_FILE;
     /* A folder that is read has a format only if one is forced, whatever its name ends in. */
     bool by_name = out->location && (meaning != MEANS_FOLDER || !given->is_source);
     out->stack = by_name ? stack_of_path(known, out->location) : (stack){.count = 1};
@@ -163,16 +179,29 @@ static status find_stack(const graph *known, const uri_request *given, const uri
     if (given->format)
         TRY(force_format(known, given->format, strlen(given->format), &out->stack, err));
     bool many = given->many || endpoint_format(out) == &files_node || meaning == MEANS_FOLDER ||
-                (meaning == MEANS_PATTERN && given->is_source);
+                (meaning == MEANS_PATTERN && (given->is_source || out->remote));
     return many && out->location ? make_many(known, given, out, err)
                                  : complete_stack(known, given, out, err);
+}
+
+static status parse_remote(const graph *known, const uri_request *given, const node *remote,
+                           endpoint *out, error *err) {
+    TRY(remote_uri_parse(given->text, remote, out, err));
+    status result =
+        !remote->write_options && (!given->is_source || given->many)
+            ? FAIL(err, STATUS_USAGE, "%s gives one file to read, and takes none", remote->name)
+            : find_stack(known, given, &(uri_parts){0}, out, err);
+    if (result)
+        error_at_place(err, out->label);
+    return result;
 }
 
 /* Taken for a path, `jdbc:mysql://...` or `mysql:/user:password@host` would be shown in full. */
 static bool misspells_server(const graph *known, const char *text) {
     for (size_t size; text[size = strcspn(text, ":/")] == ':'; text += size + 1) {
         const node *named = graph_node_named(known, text, SMALLER(size, strcspn(text, "+")));
-        if (named && named->on_server && text[size + 1] != ':')
+        if (named && (named->on_server || (named->kind == NODE_REMOTE && text[size + 1] == '/')) &&
+            text[size + 1] != ':')
             return true;
     }
     return false;
@@ -185,6 +214,8 @@ status uri_parse(const graph *known, const uri_request *given, endpoint *out, er
     /* The rest of such a URI may hold a password, so it is not shown. */
     if (parts.scheme && !scheme && !spells(parts.scheme, parts.scheme_size, "file"))
         return force_format(known, parts.scheme, parts.scheme_size, &out->stack, err);
+    if (scheme && scheme->kind == NODE_REMOTE)
+        return parse_remote(known, given, scheme, out, err);
     if (scheme && scheme->on_server)
         return parse_server(known, given, scheme, out, err);
     if (misspells_server(known, given->text))

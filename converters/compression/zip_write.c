@@ -1,12 +1,7 @@
 /* A new archive is the old one, if any, without the member that is written, and then that member.
  */
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "converters/archive/deflate.h"
 #include "converters/archive/zip.h"
-#include "core/place.h"
 
 typedef struct member_output {
     block_output base;
@@ -57,27 +52,17 @@ static void release(block_output *base) {
     memory_free(self->name);
 }
 
-static bool has_bytes(const job *owner, const char *path) {
-    int descriptor;
-    struct stat found = {0};
-    if (!path || path_open(owner, path, O_PATH, &descriptor, &(error){0}))
-        return false;
-    fstat(descriptor, &found);
-    close(descriptor);
-    return S_ISREG(found.st_mode) && found.st_size;
-}
-
 static status open_old(member_output *self, const endpoint *about, error *err) {
     job *owner = self->base.owner;
     char start[2];
     size_t got;
-    if (!has_bytes(owner, about->location))
+    TRY(endpoint_open_existing(about, owner, &self->old_file, err));
+    if (!self->old_file)
         return STATUS_OK;
     if (strcmp(about->stack.nodes[about->stack.count - 1]->name, "zip") != 0) {
         error_hint(err, "Drop the file first, or unpack the outer layer.");
         return FAIL(err, STATUS_USAGE, "a zip archive within another layer cannot be changed");
     }
-    TRY(input_open_path(owner, about->location, &self->old_file, err));
     TRY(input_read(self->old_file, 0, start, sizeof start, &got, err));
     status result = zip_directory_read(&self->old, owner, self->old_file, err);
     if (result == STATUS_DATA && (got < sizeof start || memcmp(start, "PK", sizeof start) != 0)) {

@@ -63,7 +63,7 @@ static status find_kind(catalog *self, listed_file *file, error *err) {
 }
 
 static status list_files(catalog *self, error *err) {
-    TRY(listing_find(&self->listing, self->run, err));
+    TRY(listing_find(&self->listing, self->run, false, err));
     for (size_t i = 0; i < self->listing.count; i++) {
         status result = find_kind(self, &self->listing.files[i], err);
         if (result)
@@ -212,14 +212,19 @@ static status plan_columns(catalog *self, error *err) {
     return path_column ? add_label(self, path_column, err) : STATUS_OK;
 }
 
+status catalog_new(run *owner, endpoint *source, catalog **out, error *err) {
+    if (!(*out = source->learnt = memory_new(1, sizeof **out)))
+        return FAIL_MEMORY(err);
+    source->learnt_free = catalog_free;
+    (*out)->run = owner;
+    return STATUS_OK;
+}
+
 status catalog_open(reading *context, catalog **out, error *err) {
     endpoint *source = context->source;
     catalog *self = source->learnt;
     if (!self) {
-        if (!(self = source->learnt = memory_new(1, sizeof *self)))
-            return FAIL_MEMORY(err);
-        source->learnt_free = catalog_free;
-        self->run = context->run;
+        TRY(catalog_new(context->run, source, &self, err));
         TRY(list_files(self, err));
     }
     *out = self;

@@ -46,6 +46,8 @@ typedef struct catalog {
     bool undecided; /* the files' types can be united only once a pass has settled them */
 } catalog;
 
+/* Gives the source an empty catalog, which it owns. */
+MUST_USE status catalog_new(run *owner, endpoint *source, catalog **out, error *err);
 /* Readies the catalog for a pass. The source owns it. */
 MUST_USE status catalog_open(reading *context, catalog **out, error *err);
 /* Says that a pass has seen every file. */

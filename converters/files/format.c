@@ -12,6 +12,8 @@ static const option_spec write_options[] = {
     {"partition-by", OPTION_TEXT, "A,B,...",
      "write a folder named KEY=VALUE for each value of these columns", .repeats = true},
     {"max-file-size", OPTION_SIZE, "SIZE", "start another file before one would be larger"},
+    {"as-is", OPTION_FLAG, NULL,
+     "copy the files of a folder or a pattern byte for byte, tables or not"},
     {0},
 };
 
@@ -27,6 +29,8 @@ const node files_node = {
 static const edge edges[] = {
     {"files.read", &files_node, &fields_node, 0.1, .reader = &files_reader},
     {"files.write", &batches_node, &files_node, 4, .writer = &files_writer},
+    {"files.copy", &files_node, &files_node, 0.5, .writer = &files_copier,
+     .applies = files_copy_applies},
     {0},
 };
 

@@ -72,7 +72,9 @@ status layout_learn(set_layout *self, const writing *context, error *err) {
                        .parts.count = 1,
                        .label = target->label,
                        .location = target->location,
-                       .options = target->options};
+                       .options = target->options,
+                       .remote = target->remote,
+                       .site = target->site};
     endpoint rows = {.stack = {{&batches_node}, 1}};
     run *probe = memory_new(1, sizeof *probe);
     if (!probe)

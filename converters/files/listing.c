@@ -8,20 +8,9 @@
 #include "converters/files/files.h"
 #include "converters/files/hive.h"
 #include "converters/files/paths.h"
-#include "core/regex.h"
+#include "converters/files/walker.h"
 
-/* Stands for a pattern where a whole folder is read. It is known by its address. */
-static const char everything[] = "**";
-
-typedef struct walker {
-    listing *out;
-    const run *run;
-    buffer path;
-    buffer files;
-    struct stat target; /* zeroed if there is none yet */
-    const regex_ops *regex_ops;
-    regex *regex;
-} walker;
+const char walk_everything[] = "**";
 
 stack listing_stack_of(const run *owner, const char *path) {
     const stack *given = &owner->source->parts;
@@ -30,7 +19,7 @@ stack listing_stack_of(const run *owner, const char *path) {
     return found;
 }
 
-static status omit(walker *self, omission why, error *err) {
+status walker_omit(walker *self, omission why, error *err) {
     const char *path = buffer_text(&self->path);
     char **first = &self->out->omitted[why].first;
     if (self->out->omitted[why].count++ && strcmp(*first, path) <= 0)
@@ -50,28 +39,34 @@ static bool is_target(const walker *self, const struct stat *found) {
     return found->st_ino == self->target.st_ino && found->st_dev == self->target.st_dev;
 }
 
-static status add_file(walker *self, const struct stat *found, error *err) {
+status walker_add_file(walker *self, uint64_t size_bytes, const char *version, omission doubt,
+                       error *err) {
     const char *path = buffer_text(&self->path);
     bool wanted = true;
     if (self->regex)
         TRY(self->regex_ops->search(self->regex, path + self->out->base_size,
                                     strlen(path + self->out->base_size), &wanted, err));
     /* A pattern that takes everything still does not mean _SUCCESS and its like. */
-    bool is_marker =
-        *last_name(path) == '_' && (!found->st_size || !listing_stack_of(self->run, path).nodes[0]);
+    bool has_format = self->takes_all || listing_stack_of(self->run, path).nodes[0];
+    bool is_marker = !self->takes_all && *last_name(path) == '_' && (!size_bytes || !has_format);
     if (!wanted || is_marker)
         return STATUS_OK;
-    if (is_target(self, found))
-        return omit(self, OMITTED_TARGET, err);
-    if (!listing_stack_of(self->run, path).nodes[0])
-        return omit(self, OMITTED_UNKNOWN, err);
-    if (!S_ISREG(found->st_mode))
-        return omit(self, OMITTED_SPECIAL, err);
+    if (!has_format && doubt != OMITTED_TARGET)
+        doubt = OMITTED_UNKNOWN;
+    if (doubt != OMISSION_COUNT)
+        return walker_omit(self, doubt, err);
     if (!buffer_reserve(&self->files, sizeof(listed_file)))
         return FAIL_MEMORY(err);
-    listed_file added = {memory_copy_text(path), (uint64_t)found->st_size};
+    listed_file added = {memory_copy_text(path), size_bytes, memory_copy_text(version)};
     buffer_append(&self->files, &added, sizeof added);
-    return added.path ? STATUS_OK : FAIL_MEMORY(err);
+    return added.path && added.version ? STATUS_OK : FAIL_MEMORY(err);
+}
+
+static status add_file(walker *self, const struct stat *found, error *err) {
+    omission doubt = is_target(self, found)    ? OMITTED_TARGET
+                     : S_ISREG(found->st_mode) ? OMISSION_COUNT
+                                               : OMITTED_SPECIAL;
+    return walker_add_file(self, (uint64_t)found->st_size, file_version(found).text, doubt, err);
 }
 
 static status walk(walker *self, const char *pattern, error *err);
@@ -79,27 +74,12 @@ static status walk(walker *self, const char *pattern, error *err);
 /* Goes into the folder at the path. */
 static status descend(walker *self, const struct stat *found, const char *pattern, error *err) {
     if (is_target(self, found))
-        return omit(self, OMITTED_TARGET, err);
+        return walker_omit(self, OMITTED_TARGET, err);
     size_t size = self->path.size;
     buffer_append_byte(&self->path, '/');
     TRY(walk(self, pattern, err));
     self->path.size = size;
     return STATUS_OK;
-}
-
-/* What programs keep beside their data. Only a partition's name may start so. */
-static bool is_private(const char *name, const struct stat *found) {
-    return *name == '.' || (*name == '_' && !(S_ISDIR(found->st_mode) && strchr(name, '=')));
-}
-
-/* Gives the pattern after its first name. */
-static const char *pattern_rest(const char *pattern) {
-    pattern += strcspn(pattern, "/");
-    return pattern + strspn(pattern, "/");
-}
-
-static bool goes_to_any_depth(const char *pattern) {
-    return starts_with(pattern, "**") && (!pattern[2] || pattern[2] == '/');
 }
 
 /* Takes an entry that the pattern's first name matches. `found` is what any link leads to. */
@@ -111,8 +91,8 @@ static status take_match(walker *self, const struct stat *found, const char *pat
     if (*rest)
         return descend(self, found, rest, err);
     return asks_for_folder || strchr(last_name(buffer_text(&self->path)), '=')
-               ? descend(self, found, everything, err)
-               : omit(self, OMITTED_FOLDER, err);
+               ? descend(self, found, walk_everything, err)
+               : walker_omit(self, OMITTED_FOLDER, err);
 }
 
 /* Looks at the entry at the path, whose name is `name`. */
@@ -128,17 +108,18 @@ static status visit(walker *self, int folder, const char *name, const char *patt
     if (fstatat(folder, name, &found, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? STATUS_OK
                                : blame_path(self, FAIL_SYSTEM(err, "cannot open it"), err);
-    if (!*wanted && is_private(name, &found) && (pattern == everything || S_ISDIR(found.st_mode)))
-        return strcmp(name, "_delta_log") ? STATUS_OK : omit(self, OMITTED_LOG, err);
+    if (!*wanted && walker_passes_over(self, name, S_ISDIR(found.st_mode)) &&
+        (pattern == walk_everything || S_ISDIR(found.st_mode)))
+        return strcmp(name, "_delta_log") ? STATUS_OK : walker_omit(self, OMITTED_LOG, err);
     bool is_link = S_ISLNK(found.st_mode);
     error broken = {0};
     if (is_link &&
         path_look(self->run->job, buffer_text(&self->path), &found, matches ? err : &broken))
         return matches ? blame_path(self, err->code, err) : STATUS_OK;
-    bool enters = deep && S_ISDIR(found.st_mode) && !is_private(name, &found);
+    bool enters = deep && S_ISDIR(found.st_mode) && !walker_passes_over(self, name, true);
     /* Links may go in a circle, or lead to files that are read anyway. */
     if (enters)
-        TRY(is_link ? omit(self, OMITTED_LINK, err) : descend(self, &found, pattern, err));
+        TRY(is_link ? walker_omit(self, OMITTED_LINK, err) : descend(self, &found, pattern, err));
     if (!matches || (enters && !strchr(wanted, '/')))
         return STATUS_OK;
     return take_match(self, &found, wanted, err);
@@ -192,7 +173,7 @@ static size_t find_base(walker *self, const char *pattern) {
 
 static void find_target(walker *self) {
     const endpoint *target = self->run->target;
-    if (endpoint_format(target)->kind == NODE_ROWS && !target->location)
+    if (target->remote || (endpoint_format(target)->kind == NODE_ROWS && !target->location))
         return;
     if (target->location
             ? path_look(self->run->job, target->location, &self->target, &(error){0}) != STATUS_OK
@@ -207,6 +188,8 @@ static status gather(walker *self, const endpoint *source, error *err) {
         TRY(module_symbol("regex", "pcre_regex", (const void **)&self->regex_ops, err));
         TRY(self->regex_ops->compile(expression, &self->regex, err));
     }
+    if (source->remote)
+        return walk_remote(self, err);
     path_meaning meaning = files_meaning_of(self->run->job, location);
     self->out->is_folder = meaning == MEANS_FOLDER;
     size_t base_size = meaning == MEANS_FOLDER ? strlen(location) : find_base(self, location);
@@ -217,7 +200,7 @@ static status gather(walker *self, const endpoint *source, error *err) {
     self->out->base_size = self->path.size;
     if (meaning != MEANS_FILE) {
         find_target(self);
-        return walk(self, meaning == MEANS_FOLDER ? everything : location + base_size, err);
+        return walk(self, meaning == MEANS_FOLDER ? walk_everything : location + base_size, err);
     }
     struct stat found;
     buffer_append_text(&self->path, location + base_size);
@@ -230,6 +213,14 @@ static int compare_paths(const void *a, const void *b) {
     return strcmp(((const listed_file *)a)->path, ((const listed_file *)b)->path);
 }
 
+static void release_file(listed_file *self) {
+    if (self->learnt)
+        self->learnt_free(self->learnt);
+    input_close(self->fetched);
+    memory_free(self->path);
+    memory_free(self->version);
+}
+
 /* A pattern with `**` twice can reach a file in several ways. */
 static void sort_uniquely(listing *self) {
     qsort(self->files, self->count, sizeof *self->files, compare_paths);
@@ -238,7 +229,7 @@ static void sort_uniquely(listing *self) {
         if (compare_paths(&self->files[i], &self->files[kept - 1]))
             self->files[kept++] = self->files[i];
         else
-            memory_free(self->files[i].path);
+            release_file(&self->files[i]);
     }
     self->count = kept;
 }
@@ -260,8 +251,8 @@ static status refuse_nothing(const listing *self, bool has_expression, error *er
                 self->is_folder && !has_expression ? "it has no file to read" : "no file matches");
 }
 
-status listing_find(listing *self, const run *owner, error *err) {
-    walker work = {self, owner};
+status listing_find(listing *self, const run *owner, bool takes_all, error *err) {
+    walker work = {self, owner, takes_all};
     status result = gather(&work, owner->source, err);
     self->files = (listed_file *)work.files.data;
     self->count = work.files.size / sizeof(listed_file);
@@ -289,11 +280,8 @@ void listing_note(const listing *self, job *owner) {
 }
 
 void listing_release(listing *self) {
-    for (listed_file *each = self->files; self->count && each < self->files + self->count; each++) {
-        if (each->learnt)
-            each->learnt_free(each->learnt);
-        memory_free(each->path);
-    }
+    for (listed_file *each = self->files; self->count && each < self->files + self->count; each++)
+        release_file(each);
     for (size_t why = 0; why < OMISSION_COUNT; why++)
         memory_free(self->omitted[why].first);
     memory_free(self->files);

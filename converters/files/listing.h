@@ -7,7 +7,9 @@
 typedef struct listed_file {
     char *path;
     uint64_t size_bytes;
+    char *version; /* changes with the contents */
     /* The rest starts zeroed and is the catalog's. */
+    input *fetched; /* see listing_fetch() */
     void *learnt;
     void (*learnt_free)(void *learnt);
     uint32_t kind;
@@ -38,8 +40,12 @@ typedef struct listing {
     } omitted[OMISSION_COUNT];
 } listing;
 
-/* Lists the run's source, without the run's target. Release the listing also after a failure. */
-MUST_USE status listing_find(listing *self, const run *owner, error *err);
+/* Lists the run's source, without the run's target. `takes_all` adds the files that are no tables.
+ * Release the listing also after a failure. */
+MUST_USE status listing_find(listing *self, const run *owner, bool takes_all, error *err);
+/* Opens a remote file as it was listed, and leaves that in `fetched` for whoever reads it. The
+ * bytes of a small one start to come at once. Does nothing for a local file. */
+MUST_USE status listing_fetch(const listing *self, const run *owner, size_t index, error *err);
 /* Tells of what was passed over. */
 void listing_note(const listing *self, job *owner);
 void listing_release(listing *self);

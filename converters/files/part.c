@@ -2,9 +2,20 @@
 
 #include "core/conform.h"
 #include "core/utf8.h"
+#include "graph/site.h"
+
+void part_announce(const catalog *known, size_t index) {
+    const listed_file *file = &known->listing.files[index];
+    const budget *funds = &known->run->job->budget;
+    if (known->run->source->remote && !file->skipped && file->size_bytes <= SMALL_FILE_BYTES &&
+        funds->used_bytes < funds->limit_bytes / 3 &&
+        catalog_kind(known, index)->stack.nodes[0]->kind == NODE_BYTES &&
+        listing_fetch(&known->listing, known->run, index, &(error){0}))
+        return; /* opening it tells why */
+}
 
 status part_open(const catalog *known, size_t index, part **out, error *err) {
-    const listed_file *file = &known->listing.files[index];
+    listed_file *file = &known->listing.files[index];
     const file_kind *kind = catalog_kind(known, index);
     part *self = *out = memory_new(1, sizeof *self);
     if (!self)
@@ -16,10 +27,17 @@ status part_open(const catalog *known, size_t index, part **out, error *err) {
                               .location = file->path,
                               .item = known->run->source->item,
                               .options = known->options,
+                              .remote = known->run->source->remote,
+                              .site = known->run->source->site,
                               .learnt = file->learnt,
                               .learnt_free = file->learnt_free,
                               .settled = file->settled,
                               .family = kind->family};
+    if (kind->stack.nodes[0]->kind == NODE_BYTES)
+        TRY(blame(listing_fetch(&known->listing, known->run, index, err), NULL, &self->source,
+                  err));
+    self->source.input = file->fetched;
+    file->fetched = NULL;
     return inflow_open(&self->in, known->run, &self->source, &kind->route, known->hints, err);
 }
 
@@ -149,6 +167,7 @@ void part_close(part *self) {
     }
     inflow_close(&self->in);
     input_close(self->source.input);
+    mirror_close(&self->source);
     listed_file *file = &self->catalog->listing.files[self->index];
     file->learnt = self->source.learnt;
     file->learnt_free = self->source.learnt_free;

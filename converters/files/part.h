@@ -5,6 +5,8 @@
 #include "converters/files/catalog.h"
 #include "graph/inflow.h"
 
+#define SMALL_FILE_BYTES (512 * KIB)
+
 /* Where one of the table's columns is in the file. */
 typedef struct origin {
     size_t position; /* or NAME_ABSENT */
@@ -29,6 +31,8 @@ typedef struct part {
     struct part *next_spent;
 } part;
 
+/* Asks for a small remote file before it is opened, so that many can be on their way at once. */
+void part_announce(const catalog *known, size_t index);
 /* Any thread may open a file, once its family has been opened in this pass. Close the part also
  * after a failure. */
 MUST_USE status part_open(const catalog *known, size_t index, part **out, error *err);

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "converters/files/files.h"
@@ -13,6 +14,13 @@ status path_look(const job *owner, const char *path, struct stat *out, error *er
     status result = fstat(descriptor, out) ? FAIL_SYSTEM(err, "cannot open it") : STATUS_OK;
     close(descriptor);
     return result;
+}
+
+excerpt file_version(const struct stat *found) {
+    excerpt version;
+    snprintf(version.text, sizeof version.text, "%llx %llx %lx", (unsigned long long)found->st_ino,
+             (long long)found->st_mtim.tv_sec, found->st_mtim.tv_nsec);
+    return version;
 }
 
 path_meaning files_meaning_of(const job *owner, const char *path) {

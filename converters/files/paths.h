@@ -11,6 +11,8 @@
 
 /* As stat(2), within the job's root. */
 MUST_USE status path_look(const job *owner, const char *path, struct stat *out, error *err);
+/* Text that changes when the file is written or replaced. */
+excerpt file_version(const struct stat *found);
 /* Appends the names in an open folder, each with a NUL after it, in no order. */
 MUST_USE status folder_names(int folder, buffer *names, error *err);
 
@@ -31,5 +33,25 @@ static inline bool starts_with(const char *text, const char *start) {
 /* Whether a name matches the `size` bytes of a pattern with `*`, `?` and `[...]`. These count in
  * characters of UTF-8, whatever the locale, and none matches a dot at the start. */
 bool name_matches(const char *pattern, size_t size, const char *name);
+
+static inline bool ends_with(const char *text, const char *end) {
+    size_t size = strlen(text);
+    return size >= strlen(end) && !strcmp(text + size - strlen(end), end);
+}
+
+/* Gives the pattern after its first name. */
+static inline const char *pattern_rest(const char *pattern) {
+    pattern += strcspn(pattern, "/");
+    return pattern + strspn(pattern, "/");
+}
+
+static inline bool goes_to_any_depth(const char *pattern) {
+    return starts_with(pattern, "**") && (!pattern[2] || pattern[2] == '/');
+}
+
+/* What programs keep beside their data. Only a partition's name may start so. */
+static inline bool name_is_private(const char *name, bool is_folder) {
+    return *name == '.' || (*name == '_' && !(is_folder && strchr(name, '=')));
+}
 
 #endif

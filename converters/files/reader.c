@@ -3,7 +3,6 @@
 #include "converters/files/files.h"
 #include "converters/files/part.h"
 
-#define SMALL_FILE_BYTES (512 * KIB)
 /* Two groups of files are open at a time. */
 #define MOST_GROUP_FILES 32
 #define MOST_GROUP_HANDLES 12
@@ -145,6 +144,7 @@ static void begin_group(files_input *self) {
          self->group_end++) {
         bytes += found->files[self->group_end].size_bytes;
         handles += needs_handle(self->catalog, self->group_end);
+        part_announce(self->catalog, self->group_end);
     }
     self->group_runs = self->group_end > self->group_start;
     if (self->group_runs)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "converters/files/paths.h"
+#include "converters/files/remote_tree.h"
 
 #define NAME_START "part-"
 /* No format tells beforehand how large rows will be, so a file that comes out too large, or less
@@ -49,17 +50,24 @@ status shard_open(shard *self, shard_plan *plan, const char *folder, uint64_t nu
                               .label = self->label.data,
                               .item = whole->item,
                               .options = whole->options};
-    TRY(blame(tree_create(plan->tree, label + start, &self->target.descriptor, err), NULL,
-              &self->target, err));
-    self->path = label + start;
-    TRY(outflow_open(&self->out, plan->context->run, &self->target, IF_EXISTS_FAIL, &plan->route,
-                     err));
+    if_exists mode = IF_EXISTS_FAIL;
+    if (plan->tree->remote) {
+        mode = remote_tree_place(plan->tree->remote, &self->target);
+    } else {
+        TRY(blame(tree_create(plan->tree, label + start, &self->target.descriptor, err), NULL,
+                  &self->target, err));
+        self->path = label + start;
+    }
+    TRY(outflow_open(&self->out, plan->context->run, &self->target, mode, &plan->route, err));
     return outflow_start(&self->out, plan->schema, err);
 }
 
 void shard_close(shard *self, bool kept) {
     if (kept)
         self->plan->written_bytes += outflow_written_bytes(&self->out);
+    if (kept && self->out.upload)
+        remote_tree_keep(self->plan->tree->remote, self->label.data,
+                         outflow_take_upload(&self->out));
     outflow_close(&self->out);
     if (self->path)
         close(self->target.descriptor);

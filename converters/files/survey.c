@@ -120,8 +120,10 @@ static status take_finding(surveyor *self, const finding *found, error *err) {
 }
 
 static status survey_round(surveyor *self, size_t first, size_t count, error *err) {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         self->round[i] = (finding){self->chosen[first + i]};
+        part_announce(self->known, self->round[i].index);
+    }
     status result = workers_each(self->known->run->job->workers, count, look_task, self, err);
     for (size_t i = 0; i < count; i++) {
         if (!result)

@@ -8,6 +8,7 @@
 
 #include "converters/files/hive.h"
 #include "converters/files/paths.h"
+#include "converters/files/remote_tree.h"
 
 /* Up to this many entries are synced one by one, since syncfs() also waits for other programs. */
 #define MOST_SYNCED_ENTRIES 16
@@ -78,7 +79,11 @@ static status look_at_target(tree *self, error *err) {
     return self->occupied ? STATUS_OK : result;
 }
 
-status tree_open(tree *self, const job *owner, const char *path, error *err) {
+status tree_open(tree *self, const writing *context, error *err) {
+    const job *owner = context->job;
+    const char *path = context->target->location;
+    if (context->target->remote)
+        return remote_tree_open(context, &self->remote, &self->occupied, err);
     size_t size = strlen(path);
     while (size > 1 && path[size - 1] == '/')
         size--;
@@ -118,29 +123,37 @@ static bool is_bookkeeping(const char *name) {
     return starts_with(name, MARKER_START) || (*name == '.' && !strcmp(strrchr(name, '.'), ".crc"));
 }
 
+status tree_check_file(const graph *known, const char *path, bool is_plain, const node **format,
+                       error *err) {
+    const char *name = last_name(path);
+    const node *found = stack_of_path(known, name).nodes[0];
+    for (const char *at = path; at < name; at += strcspn(at, "/") + 1)
+        is_plain &= at[strcspn(at, "=/")] == '=';
+    if (is_plain && is_bookkeeping(name))
+        return STATUS_OK;
+    *format = *format ? *format : found;
+    if (is_plain && found && found == *format && (name > path || is_generated(name)))
+        return STATUS_OK;
+    error_hint(err, "Only a folder that holds nothing but a data set is replaced or dropped.");
+    return FAIL(err, STATUS_DENIED, "it holds %s, which does not look like a part of a data set",
+                excerpt_of(path, strlen(path)).text);
+}
+
 static status inspect_entry(void *context, entry found, error *err) {
     inspection *self = context;
     size_t size = self->path.size;
-    const node *format = stack_of_path(self->known, found.name).nodes[0];
     buffer_format(&self->path, "%s%s", size ? "/" : "", found.name);
-    if (S_ISDIR(found.mode) && strchr(found.name, '=')) {
-        TRY(each_entry(found.folder, found.name, inspect_entry, self, err));
-    } else if (!S_ISREG(found.mode) || !is_bookkeeping(found.name)) {
-        self->format = self->format ? self->format : format;
-        if (!S_ISREG(found.mode) || !format || format != self->format ||
-            !(size || is_generated(found.name))) {
-            error_hint(err,
-                       "Only a folder that holds nothing but a data set is replaced or dropped.");
-            return FAIL(err, STATUS_DENIED,
-                        "it holds %s, which does not look like a part of a data set",
-                        excerpt_of(self->path.data, self->path.size).text);
-        }
-    }
+    TRY(S_ISDIR(found.mode) && strchr(found.name, '=')
+            ? each_entry(found.folder, found.name, inspect_entry, self, err)
+            : tree_check_file(self->known, buffer_text(&self->path), S_ISREG(found.mode),
+                              &self->format, err));
     self->path.size = size;
     return STATUS_OK;
 }
 
 status tree_check_disposable(const tree *self, const graph *known, error *err) {
+    if (self->remote)
+        return remote_tree_check_disposable(self->remote, err);
     inspection work = {known};
     const place *target = &self->lock.target;
     status result = self->lock.target_exists
@@ -157,6 +170,8 @@ static status check_writable(const place *target, error *err) {
 }
 
 status tree_begin(tree *self, error *err) {
+    if (self->remote)
+        return STATUS_OK;
     const place *target = &self->lock.target;
     bool replaces = self->lock.target_exists;
     if (replaces)
@@ -179,6 +194,24 @@ status tree_create(const tree *self, const char *path, int *descriptor, error *e
     }
     *descriptor = openat(self->folder, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return *descriptor < 0 ? FAIL_SYSTEM(err, "cannot write it") : STATUS_OK;
+}
+
+status tree_create_empty(const tree *self, const char *path, error *err) {
+    int descriptor;
+    if (self->remote)
+        return remote_tree_add(self->remote, path, NULL, NULL, NULL, err);
+    TRY(tree_create(self, path, &descriptor, err));
+    close(descriptor);
+    return STATUS_OK;
+}
+
+status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, error *err) {
+    if (self->remote)
+        return scratch_open(descriptor, err);
+    TRY(tree_create(self, ".scratch", descriptor, err));
+    *caseless = !faccessat(self->folder, ".SCRATCH", F_OK, 0);
+    unlinkat(self->folder, ".scratch", 0);
+    return STATUS_OK;
 }
 
 static bool sync_named(int folder, const char *name) {
@@ -290,6 +323,8 @@ static status join_old_files(tree *self, error *err) {
 }
 
 status tree_commit(tree *self, bool adds, error *err) {
+    if (self->remote)
+        return remote_tree_commit(self->remote, err);
     const place *target = &self->lock.target;
     int parent = target->folder;
     TRY(sync_hidden(self, err));
@@ -319,6 +354,7 @@ status tree_drop(tree *self, error *err) {
 }
 
 void tree_close(tree *self) {
+    remote_tree_free(self->remote);
     if (self->begun)
         close(self->folder);
     /* What stays is hidden, and the next run tries again. A failed job may be out of memory. */

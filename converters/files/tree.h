@@ -5,7 +5,7 @@
 #define INTO_CONVERTERS_FILES_TREE_H
 
 #include "core/staging.h"
-#include "graph/graph.h"
+#include "graph/stage.h"
 
 /* The name, before its endings, of the file that holds the columns of a data set without rows. */
 #define PLACEHOLDER "no-rows"
@@ -13,6 +13,7 @@
 /* A zeroed tree may be closed. */
 typedef struct tree {
     const job *job;
+    struct remote_tree *remote; /* if set, it does all the work: see remote_tree.h */
     staging lock;
     char *name; /* of the hidden folder; NULL until the lock is held */
     int folder; /* the hidden folder, open while `begun` */
@@ -21,18 +22,27 @@ typedef struct tree {
 } tree;
 
 /* Waits for the lock. Close the tree also after a failure. */
-MUST_USE status tree_open(tree *self, const job *owner, const char *path, error *err);
+MUST_USE status tree_open(tree *self, const writing *context, error *err);
 /* Refuses a target that holds anything but the files of one data set. */
 MUST_USE status tree_check_disposable(const tree *self, const graph *known, error *err);
 /* Makes the hidden folder. */
 MUST_USE status tree_begin(tree *self, error *err);
-/* Makes a file in it, and the folders on the way. Any thread. */
+/* Makes a file in it, and the folders on the way. Any thread. Only for a local tree. */
 MUST_USE status tree_create(const tree *self, const char *path, int *descriptor, error *err);
+/* Makes an empty file. */
+MUST_USE status tree_create_empty(const tree *self, const char *path, error *err);
+/* Opens a nameless file, and tells whether the target takes `a` and `A` for one name. */
+MUST_USE status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, error *err);
 /* Syncs the hidden folder and makes it the target. If it `adds`, the target keeps its files. */
 MUST_USE status tree_commit(tree *self, bool adds, error *err);
 /* Deletes the target, so that it is whole until it is gone. */
 MUST_USE status tree_drop(tree *self, error *err);
 /* Removes the hidden folder, which after a commit holds what was replaced. */
 void tree_close(tree *self);
+
+/* Refuses a file, given by its path within the target, that no data set would have. `*format`
+ * starts as NULL, and becomes that of the first data file. */
+MUST_USE status tree_check_file(const graph *known, const char *path, bool is_plain,
+                                const node **format, error *err);
 
 #endif

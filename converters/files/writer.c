@@ -1,17 +1,15 @@
 /* The writer of data sets. Rows that make one file go straight to it. All others are sorted into a
  * spool first, so that each file is written in one go, however the rows come. */
 #include <limits.h>
-#include <unistd.h>
 
 #include "converters/files/files.h"
 #include "converters/files/layout.h"
 #include "converters/files/paths.h"
+#include "converters/files/remote_tree.h"
 #include "converters/files/shard.h"
 #include "converters/rows/rows.h"
 #include "core/conform.h"
 #include "core/print.h"
-
-#define SCRATCH_NAME ".scratch"
 
 typedef struct files_output {
     writing *context;
@@ -57,8 +55,12 @@ static status files_open(void *state, writing *context, error *err) {
     files_output *self = state;
     self->context = context;
     TRY(layout_init(&self->layout, &context->target->options, err));
+    if (option_flag(&context->target->options, "as-is", false))
+        return FAIL(err, STATUS_USAGE,
+                    "--as-is copies the files of a folder or a pattern, and nothing else can be "
+                    "asked with it");
     TRY(find_route(self, err));
-    TRY(tree_open(&self->tree, context->job, context->target->location, err));
+    TRY(tree_open(&self->tree, context, err));
     if (self->tree.occupied) {
         TRY(writing_meets_existing(context, err));
         TRY(context->mode == IF_EXISTS_APPEND
@@ -67,21 +69,22 @@ static status files_open(void *state, writing *context, error *err) {
     }
     self->appends = self->layout.old_types.type;
     context->existing_schema = self->appends ? &self->layout.old_types : NULL;
-    self->plan.first_number = self->layout.next_number;
+    self->plan.first_number =
+        self->tree.remote ? remote_tree_next_number(self->tree.remote) : self->layout.next_number;
     return tree_begin(&self->tree, err);
 }
 
 static status start_spool(files_output *self, error *err) {
     int descriptor;
-    TRY(tree_create(&self->tree, SCRATCH_NAME, &descriptor, err));
-    self->caseless = !faccessat(self->tree.folder, ".SCRATCH", F_OK, 0);
-    unlinkat(self->tree.folder, SCRATCH_NAME, 0);
+    TRY(tree_open_scratch(&self->tree, &descriptor, &self->caseless, err));
     return spool_init(&self->spool, self->context->job, &self->layout.stored, descriptor, err);
 }
 
 static status files_start(void *state, const field *schema, error *err) {
     files_output *self = state;
     TRY(layout_start(&self->layout, schema, err));
+    if (self->tree.remote)
+        TRY(remote_tree_describe(self->tree.remote, &self->layout, err));
     self->sorts = self->layout.keys.child_count || self->plan.limit_bytes != UINT64_MAX;
     /* Even if it is not used, this file shows now whether the format takes these columns. */
     TRY(shard_open(&self->only, &self->plan, "", self->plan.first_number, err));
@@ -222,7 +225,6 @@ static void release_keys(files_output *self) {
 /* A key whose marker would need too long a name does without. */
 static status write_marker(const files_output *self, size_t level, buffer *name, error *err) {
     size_t position = self->layout.key_columns[level];
-    int descriptor;
     hive_name_marker(name, level, position, &self->layout.table.children[position]);
     const char *path = buffer_text(name);
     TRY(buffer_status(name, err));
@@ -232,9 +234,7 @@ static status write_marker(const files_output *self, size_t level, buffer *name,
                  level + 1);
         return STATUS_OK;
     }
-    TRY(tree_create(&self->tree, path, &descriptor, err));
-    close(descriptor);
-    return STATUS_OK;
+    return tree_create_empty(&self->tree, path, err);
 }
 
 static status files_finish(void *state, error *err) {
@@ -266,7 +266,7 @@ static status files_finish(void *state, error *err) {
 static status files_commit(void *state, error *err) {
     files_output *self = state;
     bool adds = self->context->mode == IF_EXISTS_APPEND;
-    if (self->appends && !self->has_rows)
+    if (self->appends && !self->has_rows && !self->tree.remote)
         return STATUS_OK;
     /* Again, for what has been put there meanwhile. */
     if (!adds)
@@ -275,8 +275,10 @@ static status files_commit(void *state, error *err) {
 }
 
 static status files_drop(writing *context, error *err) {
+    if (context->target->remote)
+        return remote_tree_drop(context, err);
     tree doomed = {0};
-    status result = tree_open(&doomed, context->job, context->target->location, err);
+    status result = tree_open(&doomed, context, err);
     if (!result)
         result = tree_check_disposable(&doomed, context->run->graph, err);
     if (!result)

@@ -78,7 +78,7 @@ static status place_chunks(planner *self, group_plan *group, error *err) {
                         "the Parquet footer is damaged: a column chunk does not have the type of "
                         "its column");
         *next++ = (chunk_place){(uint64_t)chunk->offset, (uint64_t)chunk->level_count,
-                                chunk->compression};
+                                chunk->compression, (uint64_t)chunk->stored_bytes};
     }
     return STATUS_OK;
 }
@@ -144,6 +144,20 @@ static void drop_ruled_out_groups(file_plan *self) {
     self->group_count = kept;
 }
 
+/* So that a remote file fetches these, and no others. */
+static void announce_chunks(const file_plan *self) {
+    size_t leaves = self->layout.leaf_count;
+    size_t count = self->group_count * leaves;
+    byte_range *ranges = memory_new(count, sizeof *ranges);
+    for (size_t i = 0; ranges && i < count; i++) {
+        const chunk_place *chunk = &self->groups[i / leaves].chunks[i % leaves];
+        ranges[i] = (byte_range){chunk->offset, chunk->stored_bytes};
+    }
+    if (ranges)
+        input_expect(self->file, ranges, count, leaves);
+    memory_free(ranges);
+}
+
 static status choose_chunks(planner *self, error *err) {
     file_plan *plan = self->plan;
     TRY(footer_read(&self->footer, plan->file, err));
@@ -185,6 +199,7 @@ status plan_init(file_plan *self, const reading *context, error *err) {
     /* In this order, so that no type depends on the filter. */
     TRY(settle_types(self, err));
     drop_ruled_out_groups(self);
+    announce_chunks(self);
     return STATUS_OK;
 }
 

@@ -10,6 +10,7 @@ typedef struct chunk_place {
     uint64_t offset;
     uint64_t level_count;
     page_compression compression;
+    uint64_t stored_bytes;
 } chunk_place;
 
 typedef struct group_plan {

@@ -1,0 +1,130 @@
+/* Local copies of remote files: see graph/site.h. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/place.h"
+#include "graph/site.h"
+
+typedef struct mirror {
+    job *job;
+    char *location; /* the endpoint's own */
+    remote_file file;
+    int parent;
+    char *folder; /* private, since libraries put journals and locks beside their files */
+    char *path;
+} mirror;
+
+/* A confined job opens nothing outside its root, so its copy lies there. */
+static status make_folder(mirror *self, error *err) {
+    bool confined = job_is_confined(self->job);
+    const char *scratch = confined ? "." : getenv("TMPDIR");
+    uint64_t number = 0;
+    if (self->job->root == ROOT_NOWHERE)
+        return FAIL(err, STATUS_DENIED, "this format needs a local copy, and so a --root");
+    if (getentropy(&number, sizeof number) != 0)
+        return FAIL_SYSTEM(err, "cannot name a local copy of it");
+    self->parent = confined ? self->job->root : AT_FDCWD;
+    self->folder =
+        memory_format("%s/.into-%016" PRIx64, scratch && *scratch ? scratch : "/tmp", number);
+    if (!self->folder || !(self->path = memory_format("%s/copy", self->folder)))
+        return FAIL_MEMORY(err);
+    return mkdirat(self->parent, self->folder, 0700)
+               ? FAIL_SYSTEM(err, "cannot keep a local copy of it")
+               : STATUS_OK;
+}
+
+static status save(const mirror *self, input *from, error *err) {
+    int descriptor =
+        openat(self->parent, self->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return FAIL_SYSTEM(err, "cannot keep a local copy of it");
+    input *whole = NULL;
+    output *to = NULL;
+    status result = input_open_random(self->job, from, &whole, err);
+    if (!result)
+        result = output_open_descriptor(descriptor, false, &to, err);
+    if (!result)
+        result = output_copy(self->job, to, whole, whole->size_bytes, err);
+    output_close(to);
+    input_close(whole);
+    close(descriptor);
+    return result;
+}
+
+static status fill(mirror *self, site *there, bool must_exist, error *err) {
+    TRY(make_folder(self, err));
+    if (!must_exist)
+        TRY(site_find(there, &self->file, err));
+    if (!must_exist && !*self->file.version)
+        return STATUS_OK;
+    input *from;
+    TRY(there->ops->open_input(there, &self->file, &from, err));
+    status result = save(self, from, err);
+    input_close(from);
+    return result;
+}
+
+status mirror_open(endpoint *self, job *owner, bool must_exist, error *err) {
+    if (!self->remote || self->mirror || self->session || self->parts.count ||
+        endpoint_format(self)->kind != NODE_STORE)
+        return STATUS_OK;
+    site *there;
+    TRY(endpoint_site(self, owner, &there, err));
+    mirror *made = self->mirror = memory_new(1, sizeof *made);
+    if (!made)
+        return FAIL_MEMORY(err);
+    *made = (mirror){owner, self->location, {self->location}};
+    status result = fill(made, there, must_exist, err);
+    if (result)
+        mirror_close(self);
+    else
+        self->location = made->path;
+    return result;
+}
+
+status mirror_commit(endpoint *self, error *err) {
+    const mirror *copy = self->mirror;
+    if (!copy)
+        return STATUS_OK;
+    input *from;
+    upload *sent = NULL;
+    upload_terms terms = {copy->location, copy->file.version,
+                          .media_type = endpoint_format(self)->media_type};
+    TRY(input_open_path(copy->job, copy->path, &from, err));
+    status result = site_send(self->site, &terms, from, &sent, err);
+    if (!result)
+        result = self->site->ops->commit(sent, err);
+    output_close((output *)sent);
+    input_close(from);
+    return result;
+}
+
+static void remove_folder(const mirror *self) {
+    int descriptor =
+        openat(self->parent, self->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!entries)
+        return;
+    for (const struct dirent *each; (each = readdir(entries));)
+        unlinkat(descriptor, each->d_name, 0);
+    closedir(entries);
+    unlinkat(self->parent, self->folder, AT_REMOVEDIR);
+}
+
+void mirror_close(endpoint *self) {
+    mirror *copy = self->mirror;
+    if (!copy)
+        return;
+    if (copy->folder)
+        remove_folder(copy);
+    self->location = copy->location;
+    self->mirror = NULL;
+    memory_free(copy->folder);
+    memory_free(copy->path);
+    memory_free(copy);
+}
