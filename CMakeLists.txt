@@ -88,7 +88,8 @@ endforeach()
 into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.c)
 into_module(regex SOURCES core/pcre/regex.c PACKAGES libpcre2-8)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)
-into_module(client SOURCES cli/client.c PACKAGES libcurl LIBRARIES cjson)
+into_module(client SOURCES cli/client.c cli/client_files.c cli/client_link.c cli/client_paths.c
+            PACKAGES libcurl LIBRARIES cjson)
 add_subdirectory(server)
 install(TARGETS into intod)
 

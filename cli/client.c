@@ -1,150 +1,176 @@
 #include "cli/client.h"
 
-#include <curl/curl.h>
-#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
-#include "core/output.h"
-#include "lib/token.h"
+#include "cli/client_paths.h"
+#include "core/input.h"
+#include "lib/uri.h"
 
-enum {
-    CONNECT_SECONDS = 10,
-    TRANSFER_BYTES = 512 << 10,
-    LIMIT_ANSWER_BYTES = 64 << 20
-};
+#define LIMIT_SCHEMA_BYTES (8 * MIB)
 
-typedef struct transfer {
-    const client_call *what;
-    CURL *curl;
-    struct curl_slist *headers;
-    buffer url;
-    buffer answer;
-    char *body;
-    error *err;
-} transfer;
+typedef struct calling {
+    client_link link;
+    cJSON *request; /* a copy, to be changed */
+    operands named;
+    message message;
+    char endpoint[32];
+    int script; /* -1 unless it is sent from here */
+} calling;
 
-static bool is_success(const transfer *self) {
-    long http_status = 0;
-    curl_easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &http_status);
-    return http_status == 200;
+static const char *text_in(const cJSON *object, const char *name) {
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+    return text ? text : "";
 }
 
-static size_t send_more(char *to, size_t one, size_t size, void *context) {
-    transfer *self = context;
-    ssize_t got;
-    do
-        got = read(self->what->context->input, to, one * size);
-    while (got < 0 && errno == EINTR);
-    if (got >= 0)
-        return (size_t)got;
-    self->err->code = FAIL_SYSTEM(self->err, "cannot read standard input");
-    return CURL_READFUNC_ABORT;
+/* Asks whether the daemon has a root, and this path beneath it. */
+static status ask_daemon(calling *self, const char *path, bool *has_root, bool *has_path,
+                         error *err) {
+    cJSON *answer = NULL;
+    TRY(link_send(&self->link, &(message){"GET", "/v1/access?path=", path}, &answer, err));
+    *has_root = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(answer, "root"));
+    *has_path = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(answer, "found"));
+    cJSON_Delete(answer);
+    return STATUS_OK;
 }
 
-static size_t receive_more(char *data, size_t one, size_t count, void *context) {
-    transfer *self = context;
-    size_t size = one * count;
-    if (!self->what->downloads || !is_success(self)) {
-        buffer_append(&self->answer, data, size);
-        return self->answer.size > LIMIT_ANSWER_BYTES ? 0 : size;
-    }
-    if (write_fully(self->what->context->output, data, size))
-        return size;
-    self->err->code = FAIL_SYSTEM(self->err, "cannot write to standard output");
-    return 0;
+static status keep_first(void *out, const char *path, const struct stat *found, error *err) {
+    (void)err;
+    snprintf(out, PATH_MAX, "%s", path);
+    return S_ISDIR(found->st_mode) ? STATUS_OK : STATUS_ENOUGH;
 }
 
-static void add_arguments(transfer *self, const cJSON *members) {
-    for (const cJSON *each = members->child; each; each = each->next) {
-        if (cJSON_IsObject(each)) {
-            add_arguments(self, each);
-            continue;
-        }
-        char *value = curl_easy_escape(self->curl, each->valuestring, 0);
-        self->url.failed |= !value;
-        buffer_format(&self->url, "%c%s=%s", strchr(buffer_text(&self->url), '?') ? '&' : '?',
-                      each->string, value ? value : "");
-        curl_free(value);
-    }
-}
-
-static void add_header(transfer *self, const char *line) {
-    struct curl_slist *longer = curl_slist_append(self->headers, line);
-    self->url.failed |= !longer;
-    self->headers = longer ? longer : self->headers;
-}
-
-static status prepare(transfer *self, error *err) {
-    const client_call *what = self->what;
-    CURL *curl = self->curl;
-    bool is_conversion = !strcmp(what->command, "convert");
-    bool streams =
-        (what->uploads || what->downloads) && (is_conversion || !strcmp(what->command, "discover"));
-    size_t size = strlen(what->server);
-    buffer_format(&self->url, "%.*s/v1/%s", (int)(size - (what->server[size - 1] == '/')),
-                  what->server, streams && is_conversion ? "stream" : what->command);
-    if (streams)
-        add_arguments(self, what->request);
-    if (streams && what->uploads) {
-        curl_easy_setopt(curl, CURLOPT_POST, 1L);
-        curl_easy_setopt(curl, CURLOPT_READFUNCTION, send_more);
-        curl_easy_setopt(curl, CURLOPT_READDATA, self);
-        curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BYTES);
-    } else if (strcmp(what->command, "graph") != 0) {
-        if (!streams && !(self->body = cJSON_PrintUnformatted(what->request)))
-            return FAIL_MEMORY(err);
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, streams ? "" : self->body);
-    }
-    add_header(self, streams ? "Content-Type: application/octet-stream"
-                             : "Content-Type: application/json");
-    if (what->token) {
-        curl_easy_setopt(curl, CURLOPT_HTTPAUTH, (long)CURLAUTH_BEARER);
-        curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, what->token);
-    }
-    /* A proxy would get the token, and has a loopback of its own. */
-    if (is_loopback(what->server))
-        curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_URL, buffer_text(&self->url));
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)TRANSFER_BYTES);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, self->headers);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive_more);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, self);
-    return buffer_status(&self->url, err);
-}
-
-static status exchange(transfer *self, cJSON **answer, bool *succeeded, error *err) {
-    TRY(prepare(self, err));
-    CURLcode outcome = curl_easy_perform(self->curl);
-    TRY(err->code);
-    if (outcome == CURLE_COULDNT_CONNECT)
-        error_hint(err, "Start intod, or convert here without --server and INTO_SERVER.");
-    if (outcome != CURLE_OK)
-        return FAIL(err, STATUS_IO, "no full answer from the daemon: %s",
-                    curl_easy_strerror(outcome));
-    struct curl_header *report = NULL;
-    *succeeded = is_success(self);
-    if (*succeeded && self->what->downloads)
-        curl_easy_header(self->curl, "Into-Report", 0, CURLH_HEADER, -1, &report);
-    *answer = cJSON_Parse(report ? report->value : buffer_text(&self->answer));
-    if (cJSON_IsObject(*answer) && (*succeeded || cJSON_HasObjectItem(*answer, "detail")))
+/* Paths are the daemon's wherever they can be. */
+static status choose_side(calling *self, bool *is_here, error *err) {
+    const options *own = self->link.what->own;
+    const operands *named = &self->named;
+    *is_here = named->count && !option_is(own, "files", "there");
+    if (!*is_here || option_is(own, "files", "here") || option_text(own, "with", NULL))
         return STATUS_OK;
-    cJSON_Delete(*answer);
-    *answer = NULL;
-    return FAIL(err, STATUS_IO, "what answered is not intod");
+    for (size_t i = 0; i < named->count; i++)
+        if (*named->items[i].path == '/' || !strncmp(named->items[i].path, "../", 3))
+            return STATUS_OK;
+    char first[PATH_MAX] = "";
+    bool has_source =
+        named->items[0].is_read && strstr(text_in(self->request, "source"), named->items[0].path);
+    status found = has_source ? operand_visit(&named->items[0], keep_first, first, err) : STATUS_OK;
+    TRY(found == STATUS_ENOUGH ? STATUS_OK : found);
+    bool has_root;
+    bool has_path;
+    TRY(ask_daemon(self, first, &has_root, &has_path, err));
+    *is_here = !has_root || (*first && !has_path);
+    return STATUS_OK;
+}
+
+static status is_only_here(calling *self, const char *path, bool *out, error *err) {
+    bool has_root;
+    bool has_path = true;
+    if (!option_is(self->link.what->own, "files", "there") && !uri_is_stream(path) &&
+        !access(path, R_OK))
+        TRY(ask_daemon(self, path, &has_root, &has_path, err));
+    *out = !has_path;
+    return STATUS_OK;
+}
+
+/* A script or a schema of the user's also serves for data that is the daemon's. */
+static status attach_small_files(calling *self, error *err) {
+    cJSON *given = cJSON_GetObjectItemCaseSensitive(self->request, "options");
+    job here = {.root = ROOT_ANYWHERE};
+    bool attaches;
+    TRY(is_only_here(self, text_in(self->request, "script"), &attaches, err));
+    if (attaches) {
+        if ((self->script = open(text_in(self->request, "script"), O_RDONLY | O_CLOEXEC)) < 0)
+            return FAIL_SYSTEM(err, "cannot open the script");
+        cJSON_ReplaceItemInObjectCaseSensitive(self->request, "script", cJSON_CreateString("-"));
+    }
+    TRY(is_only_here(self, text_in(given, "schema"), &attaches, err));
+    if (!attaches)
+        return STATUS_OK;
+    buffer text = {0};
+    status result =
+        input_read_path(&here, text_in(given, "schema"), LIMIT_SCHEMA_BYTES, &text, err);
+    const char *start = buffer_text(&text);
+    if (!result && !cJSON_ReplaceItemInObjectCaseSensitive(given, "schema",
+                                                           cJSON_ParseWithOpts(start, NULL, true)))
+        result = FAIL(err, STATUS_USAGE, "the schema is not JSON");
+    buffer_release(&text);
+    return result;
+}
+
+static bool reads_standard_input(const cJSON *request) {
+    const cJSON *given = cJSON_GetObjectItemCaseSensitive(request, "options");
+    for (const cJSON *each = given->child; each; each = each->next)
+        if (!strcmp(each->string, "input") && strchr(each->valuestring, '=') &&
+            uri_is_stream(strchr(each->valuestring, '=') + 1))
+            return true;
+    return uri_is_stream(text_in(request, "source")) || uri_is_stream(text_in(request, "script"));
+}
+
+static void compose(calling *self) {
+    const client_call *what = self->link.what;
+    bool is_conversion = !strcmp(what->command, "convert");
+    bool is_listing = !strcmp(what->command, "graph");
+    bool uploads = reads_standard_input(self->request) && strcmp(what->command, "route") != 0;
+    bool is_data = uploads || (is_conversion && uri_is_stream(text_in(self->request, "target")));
+    snprintf(self->endpoint, sizeof self->endpoint, "/v1/%s",
+             is_conversion && is_data ? "stream" : what->command);
+    self->message = (message){is_listing ? "GET" : "POST",
+                              self->endpoint,
+                              NULL,
+                              is_listing ? NULL : self->request,
+                              is_data,
+                              self->script >= 0 ? self->script
+                              : uploads         ? what->context->input
+                                                : -1,
+                              is_listing ? 0 : what->context->output};
+}
+
+/* Neither moves any data, so the daemon has nothing to add. */
+static status call_here(calling *self, cJSON **answer, error *err) {
+    const client_call *what = self->link.what;
+    char *request_text = cJSON_PrintUnformatted(self->request);
+    char *answer_text = NULL;
+    bool succeeded =
+        request_text && into_call(what->command, request_text, what->context, &answer_text);
+    *(succeeded ? answer : &self->link.problem) = cJSON_Parse(answer_text);
+    cJSON_free(request_text);
+    into_free(answer_text);
+    return *answer ? STATUS_OK : FAIL_MEMORY(err);
+}
+
+static status perform(calling *self, const client_call *what, cJSON **answer, error *err) {
+    bool is_here;
+    TRY(link_open(&self->link, what, err));
+    if (!self->request)
+        return FAIL_MEMORY(err);
+    TRY(operands_find(what, &self->named, err));
+    TRY(choose_side(self, &is_here, err));
+    if (is_here && (!strcmp(what->command, "route") || !strcmp(what->command, "drop")))
+        return call_here(self, answer, err);
+    if (!is_here)
+        TRY(attach_small_files(self, err));
+    compose(self);
+    return is_here ? call_with_files(&self->link, &self->named, &self->message, answer, err)
+                   : link_send(&self->link, &self->message, answer, err);
 }
 
 static status call(const client_call *what, cJSON **answer, bool *succeeded, error *err) {
-    transfer self = {.what = what, .curl = curl_easy_init(), .err = err};
-    status result = self.curl ? exchange(&self, answer, succeeded, err) : FAIL_MEMORY(err);
-    curl_easy_cleanup(self.curl);
-    curl_slist_free_all(self.headers);
-    cJSON_free(self.body);
-    buffer_release(&self.url);
-    buffer_release(&self.answer);
-    return result;
+    calling self = {.request = cJSON_Duplicate(what->request, true), .script = -1};
+    *answer = NULL;
+    status result = perform(&self, what, answer, err);
+    *succeeded = !result;
+    if (result) {
+        cJSON_Delete(*answer);
+        *answer = self.link.problem;
+        self.link.problem = NULL;
+    }
+    link_close(&self.link);
+    operands_release(&self.named);
+    cJSON_Delete(self.request);
+    if (self.script >= 0)
+        close(self.script);
+    return *answer ? STATUS_OK : result;
 }
 
 const client_ops http_client = {call};

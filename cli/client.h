@@ -5,7 +5,7 @@
 
 #include <cjson/cJSON.h>
 
-#include "core/error.h"
+#include "core/options.h"
 #include "lib/into.h"
 
 typedef struct client_call {
@@ -13,8 +13,7 @@ typedef struct client_call {
     const char *token; /* may be NULL */
     const char *command;
     const cJSON *request;
-    bool uploads;   /* the source is the context's input */
-    bool downloads; /* the target is its output */
+    const options *own; /* the command's own, such as --files */
     const into_context *context;
 } client_call;
 

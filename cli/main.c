@@ -73,13 +73,12 @@ static status call(const invocation *asked, bool writes_stream, cJSON **answer, 
         .server = option_text(&asked->own, "server", getenv("INTO_SERVER")),
         .command = asked->what->call,
         .request = asked->request,
-        .uploads = uri_is_stream(member_text(asked->request, "source")),
-        .downloads = writes_stream,
+        .own = &asked->own,
         .context = &context,
     };
     bool is_remote = what.server && *what.server;
-    /* Only a run of our own into a file or store has anything to clean up. */
-    if (!is_remote && !writes_stream)
+    /* Only a run into a file or store has anything to clean up. */
+    if (!writes_stream)
         catch_interruptions();
     status result = is_remote ? call_server(asked, &what, answer, succeeded, err)
                               : call_here(asked, &context, answer, succeeded, err);

@@ -26,7 +26,11 @@ void progress_update(void *argument, uint64_t rows, double fraction) {
         snprintf(bar, sizeof bar, "[%*s] %3.0f%%  ", BAR_WIDTH, "", 100 * fraction);
         memset(bar + 1, '#', (size_t)(fraction * BAR_WIDTH));
     }
-    fprintf(stderr, "\r%s%llu rows\033[K", bar, (unsigned long long)rows);
+    /* Bytes on their way to or from a daemon are not rows yet. */
+    if (rows)
+        fprintf(stderr, "\r%s%llu rows\033[K", bar, (unsigned long long)rows);
+    else
+        fprintf(stderr, "\r%s\033[K", bar);
 }
 
 void progress_erase(progress_bar *self) {

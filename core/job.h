@@ -33,8 +33,9 @@ typedef struct job {
     /* May be NULL. Calls come one at a time, from any thread; `fraction` is 0 when unknown. */
     void (*progress)(void *context, uint64_t rows, double fraction);
     void *progress_context;
-    /* These three are as in into_context. */
+    /* These are as in into_context. */
     const char *const *allowed_hosts;
+    bool root_is_top;
     int rejects;
     bool (*before_commit)(void *context, const char *staged_path, const char *target_path);
 

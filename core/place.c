@@ -22,7 +22,8 @@ status path_open(const job *owner, const char *path, int flags, int *descriptor,
     flags |= O_CLOEXEC;
     /* Without O_NONBLOCK, opening a named pipe beneath the root could hold a daemon for ever. */
     struct open_how how = {.flags = (uint64_t)(flags & O_PATH ? flags : flags | O_NONBLOCK),
-                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
+                           .resolve = (owner->root_is_top ? RESOLVE_IN_ROOT : RESOLVE_BENEATH) |
+                                      RESOLVE_NO_MAGICLINKS};
     do {
         *descriptor = owner->root == ROOT_ANYWHERE
                           ? open(path, flags)

@@ -31,6 +31,7 @@ typedef struct into_context {
     const char *const *allowed_hosts;
     /* What URIs that start with `@NAME` stand for: `{"NAME": {"uri": ..., "options": {...}}}`. */
     const char *connections;
+    bool root_is_top; /* `/` and `..` end at the root, rather than being refused */
     int rejects; /* a file that the call may empty, for which `-` stands in the option `rejects` */
     /* Called, with `progress_argument`, before each change of a target becomes visible. False stops
      * the call. If the change is the renaming of a file, the two paths are given; else NULL. */

@@ -24,18 +24,21 @@ status calls_begin(exchange *self) {
                : STATUS_OK;
 }
 
+static bool runs_anything(const exchange *self) {
+    return is_command(self, "sql") || is_command(self, "run") || request_has_effects(self->request);
+}
+
 /* A reader may write only in a workspace. Whatever could also write elsewhere gets no hosts. */
 static status check_rights(exchange *self, order *what) {
     const char *target = text_of(self->request, "target");
-    bool runs_anything = is_command(self, "sql") || is_command(self, "run");
-    bool has_target =
-        target && !request_has_stream(self->request, "target") && !is_command(self, "route");
-    if (self->caller == CALLER_WRITER ||
-        !(runs_anything || has_target || request_option(self->request, "rejects")))
+    bool has_target = target && !request_has_stream(self->request, "target");
+    if (self->caller == CALLER_WRITER || is_command(self, "route"))
         return STATUS_OK;
     what->without_hosts =
-        runs_anything || (has_target && (*target == '@' || strstr(target, "://")));
-    if (self->workspace)
+        runs_anything(self) || (has_target && (*target == '@' || strstr(target, "://")));
+    what->without_commits = !self->workspace;
+    if (self->workspace ||
+        !(runs_anything(self) || has_target || request_option(self->request, "rejects")))
         return STATUS_OK;
     error_hint(&self->failure, "Take the result as the response, with /v1/stream.");
     return FAIL(&self->failure, STATUS_DENIED, "this token may only read");
@@ -54,7 +57,7 @@ static bool is_large_file(int root, const char *path) {
 /* What is tried as small may be undone and done again, which not every script or plan can be. */
 static lane_kind choose_lane(const exchange *self, int root) {
     const char *format = cJSON_GetStringValue(request_option(self->request, "to"));
-    if (is_command(self, "sql") || is_command(self, "run") || is_command(self, "drop"))
+    if (runs_anything(self) || is_command(self, "drop"))
         return LANE_LARGE;
     if (is_command(self, "route") || (format && !strcmp(format, "preview")) ||
         request_option(self->request, "limit"))
@@ -77,7 +80,7 @@ static status run_call(exchange *self, task *call) {
     if (!call->succeeded)
         return exchange_fail(self, call->answer);
     log_add_answer(self->log_line, call->answer);
-    if (!call->output)
+    if (!call->output || (is_command(self, "run") && !plan_has_result(call->answer)))
         return reply_json(self, MHD_HTTP_OK, call->answer);
     /* The result is finished before its first byte is sent, so a failure cannot look like success.
      */
@@ -102,8 +105,9 @@ status calls_perform(exchange *self) {
         .folder = self->workspace ? &self->workspace->folder : NULL,
     };
     TRY(check_rights(self, &call.order));
-    if ((self->takes_data || is_command(self, "sql")) &&
-        request_has_stream(self->request, "target")) {
+    call.order.in_workspace = self->workspace;
+    if (is_command(self, "run") || ((self->takes_data || is_command(self, "sql")) &&
+                                    request_has_stream(self->request, "target"))) {
         call.output = &self->result;
         if (spooled_open(call.output, &self->service->spool, call.lane == LANE_SMALL,
                          &self->failure))

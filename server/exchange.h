@@ -126,6 +126,11 @@ bool request_has_stream(const cJSON *request, const char *side);
 /* The last value of the option, under any spelling of its name; else NULL. */
 cJSON *request_option(const cJSON *request, const char *name);
 
+/* Whether its options change more than its target. */
+bool request_has_effects(const cJSON *request);
+/* Whether the plan of this report wrote to `-`. */
+bool plan_has_result(const cJSON *report);
+
 /* The handlers, by file. */
 status calls_begin(exchange *self);
 status calls_perform(exchange *self);

@@ -103,7 +103,8 @@ static cJSON *problem_of_doubt(const cJSON *failure) {
 static bool consult_journal(attempt *self, bool answered, bool may_repeat) {
     int journal = self->call.order.files[FILE_JOURNAL];
     const char *source = text_of(self->request, "source");
-    bool commits_once = !self->is_plan && source && !(strstr(source, "::") && strchr(source, '*'));
+    bool commits_once = source && !request_has_effects(self->request) &&
+                        !(strstr(source, "::") && strchr(source, '*'));
     char *report = NULL;
     journal_verdict verdict = journal_judge(journal, answered, &report);
     if (verdict == JOURNAL_UNTOUCHED && !ftruncate(journal, 0))
@@ -142,9 +143,9 @@ static status open_journal(attempt *self, error *err) {
 
 static status open_data(attempt *self, error *err) {
     const char *rejects = cJSON_GetStringValue(request_option(self->request, "rejects"));
-    if (request_has_stream(self->request, "source"))
+    if (!faccessat(self->folder.descriptor, UPLOAD_FILE, F_OK, 0))
         TRY(open_in_folder(self, FILE_INPUT, UPLOAD_FILE, O_RDONLY, err));
-    if (request_has_stream(self->request, "target"))
+    if (self->is_plan || request_has_stream(self->request, "target"))
         TRY(open_in_folder(self, FILE_OUTPUT, RESULT_FILE, O_RDWR | O_CREAT | O_TRUNC, err));
     if (rejects && !strcmp(rejects, "-"))
         TRY(open_in_folder(self, FILE_REJECTS, REJECTS_FILE, O_RDWR | O_CREAT | O_TRUNC, err));
@@ -190,7 +191,7 @@ static status make_attempt(attempt *self, error *err) {
     jobs *all = self->by->all;
     self->request = cJSON_Parse(self->request_text);
     self->is_repeatable &=
-        self->request && !self->is_plan &&
+        self->request && !self->is_plan && !request_has_effects(self->request) &&
         (has_mode(self->request, "replace") || has_mode(self->request, "upsert"));
     TRY(open_journal(self, err));
     if (consult_journal(self, false, self->request && !self->by->progress.cancel))
@@ -270,6 +271,8 @@ static void see_through(attempt *self) {
         conclude(self, result == STATUS_CANCELLED ? JOB_QUEUED : JOB_FAILED, report_problem(&err));
     if (self->state == JOB_DONE && self->request)
         copy_rejects(self);
+    if (self->state == JOB_DONE && self->is_plan && !plan_has_result(self->answer))
+        unlinkat(self->folder.descriptor, RESULT_FILE, 0);
     for (size_t i = FILE_INPUT; i < FILE_COUNT; i++)
         descriptor_close(&self->call.order.files[i]);
     pthread_mutex_lock(&all->lock);

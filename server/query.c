@@ -56,6 +56,22 @@ cJSON *request_option(const cJSON *request, const char *name) {
     return last;
 }
 
+bool request_has_effects(const cJSON *request) {
+    static const char *const names[] = {"plan", "output", "delete-source", "from-delete-source"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (request_option(request, names[i]))
+            return true;
+    return false;
+}
+
+bool plan_has_result(const cJSON *report) {
+    const cJSON *targets = cJSON_GetObjectItemCaseSensitive(report, "targets");
+    for (const cJSON *each = targets ? targets->child : NULL; each; each = each->next)
+        if (text_of(each, "target") && !strcmp(text_of(each, "target"), "standard output"))
+            return true;
+    return false;
+}
+
 void query_add(exchange *self, const char *name, const char *value) {
     bool is_member =
         !strcmp(name, "source") || !strcmp(name, "target") || !strcmp(name, "filename");
@@ -126,6 +142,8 @@ static status choose_target_format(exchange *self) {
 
 static status settle_source(exchange *self, const char *media_type, const char *file_name) {
     cJSON *request = self->request;
+    if (cJSON_GetObjectItemCaseSensitive(request, "plan"))
+        return STATUS_OK;
     const char *side = strcmp(self->resource->command, "sql") ? "source" : "script";
     if (!cJSON_GetObjectItemCaseSensitive(request, side))
         cJSON_AddStringToObject(request, side, "-");
@@ -148,6 +166,7 @@ status query_finish(exchange *self, const char *media_type, const char *file_nam
     TRY(settle_source(self, media_type, file_name));
     cJSON_DeleteItemFromObjectCaseSensitive(request, "filename");
     if (!strcmp(self->resource->command, "convert") &&
+        !cJSON_GetObjectItemCaseSensitive(request, "plan") &&
         !cJSON_GetObjectItemCaseSensitive(request, "target"))
         cJSON_AddStringToObject(request, "target", "-");
     /* For a job, Accept is about the answer to this request, which is not the result. */

@@ -15,7 +15,7 @@ const resource resources[] = {
     {"POST", "/v1/route", CALLER_READER, calls_perform, BODY_REQUEST, "route", calls_begin},
     {"POST", "/v1/drop", CALLER_READER, calls_perform, BODY_REQUEST, "drop", calls_begin},
     {"POST", "/v1/sql", CALLER_READER, calls_perform, BODY_EITHER, "sql", calls_begin},
-    {"POST", "/v1/run", CALLER_READER, calls_perform, BODY_REQUEST, "run", calls_begin},
+    {"POST", "/v1/run", CALLER_READER, calls_perform, BODY_EITHER, "run", calls_begin},
     {"GET", "/v1/formats", CALLER_READER, calls_perform, BODY_NONE, "graph"},
     {"GET", "/v1/graph", CALLER_READER, calls_perform, BODY_NONE, "graph"},
     {"GET", "/v1/access", CALLER_READER, status_access},

@@ -37,6 +37,8 @@ typedef struct order_head {
     uint64_t host_count;
     uint64_t most_threads;
     uint64_t most_memory_bytes;
+    uint64_t in_workspace;
+    uint64_t without_commits;
     uint64_t files; /* a bit for each descriptor that comes along */
 } order_head;
 
@@ -137,6 +139,8 @@ static void append_with_end(buffer *to, const char *text) {
 bool worker_send(worker *self, const settings *with, const order *what) {
     order_head head = {.host_count = what->without_hosts ? 0 : with->allowed_hosts.count,
                        .most_threads = with->cores,
+                       .in_workspace = what->in_workspace,
+                       .without_commits = what->without_commits,
                        .most_memory_bytes = with->most_memory_bytes};
     buffer text = {0};
     append_with_end(&text, what->command);
@@ -200,6 +204,8 @@ static void show_progress(void *argument, uint64_t rows, double fraction) {
 
 static bool record_commit(void *argument, const char *staged_path, const char *target_path) {
     desk *self = argument;
+    if (self->head.without_commits)
+        return false;
     self->board->committing = true;
     return self->files[FILE_JOURNAL] < 0 ||
            journal_add_commit(self->files[FILE_JOURNAL], staged_path, target_path);
@@ -260,6 +266,7 @@ static bool call(desk *self, const char *command, char **answer) {
         .progress_argument = self,
         .allowed_hosts = hosts,
         .connections = *connections ? connections : NULL,
+        .root_is_top = self->head.in_workspace,
         .rejects = LARGER(files[FILE_REJECTS], 0),
         .before_commit = record_commit,
     };

@@ -24,7 +24,9 @@ typedef struct order {
     const char *command;
     const char *request;
     int files[FILE_COUNT]; /* borrowed; below 0 where there is none */
-    bool without_hosts;    /* neither --allow nor the connections count */
+    bool in_workspace;
+    bool without_commits;
+    bool without_hosts; /* neither --allow nor the connections count */
 } order;
 
 /* In memory that a worker shares with the daemon. */
