@@ -1,5 +1,6 @@
 """Starts intod on a free port of loopback, and talks to it."""
 
+import fcntl
 import http.client
 import json
 import os
@@ -145,3 +146,20 @@ def root(folder):
 def rooted(folder, root):
     with serving(folder, "--root", root.path) as daemon:
         yield daemon
+
+
+@contextmanager
+def held(folder, name):
+    """Holds a target's lock, so that a conversion to it waits for as long as the test wants."""
+    with open(folder / f".{name}.into-tmp", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def form(*parts):
+    """The body and the headers of a form. A part is its name, its value and perhaps a file name."""
+    body = b""
+    for name, value, *file in parts:
+        body += f'--edge\r\nContent-Disposition: form-data; name="{name}"'.encode()
+        body += (f'; filename="{file[0]}"' if file else "").encode() + b"\r\n\r\n" + value + b"\r\n"
+    return body + b"--edge--\r\n", {"Content-Type": "multipart/form-data; boundary=edge"}

@@ -128,13 +128,15 @@ mongoc_stream_t *mongoc_client_default_stream_initiator(const mongoc_uri_t *uri,
 static mongoc_stream_t *connect_if_allowed(const mongoc_uri_t *uri, const mongoc_host_list_t *to,
                                            void *context, bson_error_t *failure) {
     server *self = context;
-    error refusal = {0};
-    if ((self->named && to->family == AF_UNIX) ||
-        (to->family != AF_UNIX && !job_may_connect(self->job, to->host, to->port, &refusal)))
-        return mongoc_client_default_stream_initiator(uri, to, self->client, failure);
-    bson_set_error(failure, MONGOC_ERROR_STREAM, MONGOC_ERROR_STREAM_CONNECT,
-                   "%s is not on the daemon's --allow list", to->host_and_port);
-    return NULL;
+    bool is_allowed = to->family == AF_UNIX
+                          ? self->named
+                          : !job_may_connect(self->job, to->host, to->port, &self->refusal);
+    mongoc_stream_t *stream =
+        is_allowed ? mongoc_client_default_stream_initiator(uri, to, self->client, failure) : NULL;
+    /* The driver locks itself up if a host that it has just learnt of fails at once. A socket that
+     * is not connected fails a moment later. */
+    mongoc_socket_t *unconnected = stream ? NULL : mongoc_socket_new(AF_INET, SOCK_STREAM, 0);
+    return unconnected ? mongoc_stream_socket_new(unconnected) : stream;
 }
 
 /* Takes the URI. */
@@ -244,6 +246,10 @@ status server_fail(server *self, const bson_error_t *failure, error *err) {
         error_hint(err,
                    "If the user belongs to another database, add ?authSource=admin to the URI.");
         return FAIL(err, STATUS_DENIED, "cannot log in: %s", failure->message);
+    }
+    if (failure->domain == MONGOC_ERROR_SERVER_SELECTION && self->refusal.code) {
+        error_hint(err, "%s", self->refusal.hint);
+        return FAIL(err, STATUS_DENIED, "%s", self->refusal.cause);
     }
     if (failure->domain == MONGOC_ERROR_SERVER_SELECTION) {
         const char *reason = strchr(failure->message, '[');

@@ -26,7 +26,8 @@ typedef enum server_kind {
 /* A zeroed server may be closed. An open one must not move. */
 typedef struct server {
     job *job;
-    bool named; /* as in its endpoint */
+    bool named;    /* as in its endpoint */
+    error refusal; /* of the latest host that the job may not reach */
     mongoc_client_t *client;
     const char *database;
     long long lock_milliseconds;
