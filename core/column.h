@@ -106,6 +106,11 @@ MUST_USE status column_validity_from_cells(column *self, error *err);
 MUST_USE status column_gather(column *self, error *err);
 /* Gathers `from`, and makes `self`, which is zeroed or of the same type, a copy of it. */
 MUST_USE status column_copy(column *self, column *from, error *err);
+/* Appends a column that has values, for a scratch file. */
+void column_pack(const column *self, buffer *to);
+/* Replaces the rows of a column of the same type, and returns the end of the packed bytes. Ask
+ * column_status() afterwards. */
+const char *column_unpack(column *self, const char *from);
 /* The row of a list or map that holds item `item` of its child. */
 size_t column_row_of_item(const column *self, size_t item);
 

@@ -1,7 +1,7 @@
 #include "converters/files/catalog.h"
 
-#include "converters/files/paths.h"
 #include "converters/files/survey.h"
+#include "converters/folder/paths.h"
 #include "converters/rows/rows.h"
 #include "converters/text/reader.h"
 #include "core/predicate.h"

@@ -38,7 +38,7 @@ static status copy_here(const copier *self, const char *name, input *from, error
     for (const char *at = name; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
         if (strspn(at, ".") >= strcspn(at, "/") && strcspn(at, "/") <= 2)
             return FAIL(err, STATUS_DENIED, "no file within a folder can have this name");
-    TRY(tree_create(&self->tree, name, &descriptor, err));
+    TRY(staged_folder_create(&self->tree.local, name, &descriptor, err));
     status result = output_open_descriptor(descriptor, true, &to, err);
     if (!result)
         result = output_copy(self->context->job, to, from, from->size_bytes, err);

@@ -5,7 +5,7 @@
 
 #include "converters/files/catalog.h"
 #include "converters/files/files.h"
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "graph/site.h"
 
 typedef struct deletion {

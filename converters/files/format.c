@@ -1,5 +1,15 @@
 #include "converters/files/files.h"
+#include "converters/folder/paths.h"
 #include "converters/rows/rows.h"
+
+path_meaning files_meaning_of(const job *owner, const char *path) {
+    struct stat found;
+    if (!path_look(owner, path, &found, &(error){0}))
+        return S_ISDIR(found.st_mode) ? MEANS_FOLDER : MEANS_FILE;
+    if (strpbrk(path, WILDCARDS))
+        return MEANS_PATTERN;
+    return *last_name(path) ? MEANS_FILE : MEANS_FOLDER;
+}
 
 static const option_spec read_options[] = {
     {"match", OPTION_TEXT, "REGEX", "read only the files whose path within the folder matches"},

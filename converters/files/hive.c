@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "converters/text/evidence.h"
 #include "core/parse.h"
 #include "core/utf8.h"

@@ -1,8 +1,8 @@
 #include "converters/files/layout.h"
 
 #include "converters/files/catalog.h"
-#include "converters/files/paths.h"
 #include "converters/files/shard.h"
+#include "converters/folder/paths.h"
 #include "converters/rows/rows.h"
 #include "core/conform.h"
 

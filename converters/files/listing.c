@@ -7,7 +7,7 @@
 
 #include "converters/files/files.h"
 #include "converters/files/hive.h"
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "converters/files/walker.h"
 
 const char walk_everything[] = "**";

@@ -5,7 +5,7 @@
 #define INTO_CONVERTERS_FILES_REMOTE_TREE_H
 
 #include "converters/files/layout.h"
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "graph/site.h"
 
 #define COMMITTING MARKER_START "committing"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "converters/files/remote_tree.h"
 
 #define NAME_START "part-"
@@ -54,7 +54,7 @@ status shard_open(shard *self, shard_plan *plan, const char *folder, uint64_t nu
     if (plan->tree->remote) {
         mode = remote_tree_place(plan->tree->remote, &self->target);
     } else {
-        TRY(blame(tree_create(plan->tree, label + start, &self->target.descriptor, err), NULL,
+        TRY(blame(staged_folder_create(&plan->tree->local, label + start, &self->target.descriptor, err), NULL,
                   &self->target, err));
         self->path = label + start;
     }
@@ -72,7 +72,7 @@ void shard_close(shard *self, bool kept) {
     if (self->path)
         close(self->target.descriptor);
     if (self->path && !kept)
-        unlinkat(self->plan->tree->folder, self->path, 0);
+        unlinkat(self->plan->tree->local.folder, self->path, 0);
     buffer_release(&self->label);
     *self = (shard){0};
 }

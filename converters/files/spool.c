@@ -7,42 +7,6 @@
 #define LEAST_HELD_BYTES (2 * MIB)
 #define WANTED_SEGMENT_BYTES (64 * KIB)
 
-/* What stands before a column's buffers in a segment. Its children follow them. */
-typedef struct packed_column {
-    uint32_t length;
-    uint32_t null_count;
-    uint32_t sizes[3];
-} packed_column;
-
-static void pack(const column *self, buffer *to) {
-    const buffer *parts[] = {&self->validity, &self->offsets, &self->values};
-    packed_column head = {(uint32_t)self->length,
-                          (uint32_t)self->null_count,
-                          {self->null_count ? (uint32_t)self->validity.size : 0,
-                           (uint32_t)self->offsets.size, (uint32_t)self->values.size}};
-    buffer_append(to, &head, sizeof head);
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        buffer_append(to, parts[i]->data, head.sizes[i]);
-    for (size_t i = 0; i < self->child_count; i++)
-        pack(&self->children[i], to);
-}
-
-static const char *unpack(column *self, const char *from) {
-    buffer *parts[] = {&self->validity, &self->offsets, &self->values};
-    packed_column head;
-    memcpy(&head, from, sizeof head);
-    from += sizeof head;
-    self->length = head.length;
-    self->null_count = head.null_count;
-    for (size_t i = 0; i < COUNT_OF(parts); from += head.sizes[i++]) {
-        parts[i]->size = 0;
-        buffer_append(parts[i], from, head.sizes[i]);
-    }
-    for (size_t i = 0; i < self->child_count; i++)
-        from = unpack(&self->children[i], from);
-    return from;
-}
-
 static status transfer(const spool *self, bool writes, uint64_t offset, char *data, size_t size,
                        error *err) {
     for (size_t done = 0; done < size;) {
@@ -122,7 +86,7 @@ static status write_segments(void *context, size_t index, size_t thread, error *
                            (const uint32_t *)self->order.data + each->first, each->row_count);
         TRY(column_status(&room->rows, err));
         each->offset = room->bytes.size;
-        pack(&room->rows, &room->bytes);
+        column_pack(&room->rows, &room->bytes);
         each->size_bytes = (uint32_t)(room->bytes.size - each->offset);
     }
     TRY(buffer_status(&room->bytes, err));
@@ -203,11 +167,11 @@ status spool_read(const spool *self, const segment *from, size_t start, size_t c
         return FAIL_MEMORY(err);
     TRY(transfer(self, false, from->offset, room->bytes.data, from->size_bytes, err));
     if (!to->length && count == from->row_count) {
-        unpack(to, room->bytes.data);
+        column_unpack(to, room->bytes.data);
         return column_status(to, err);
     }
     TRY(column_renew(&room->rows, to->field, err));
-    unpack(&room->rows, room->bytes.data);
+    column_unpack(&room->rows, room->bytes.data);
     TRY(column_status(&room->rows, err));
     column_append_range(to, &room->rows, start, count);
     return column_status(to, err);

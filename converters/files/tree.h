@@ -1,23 +1,14 @@
-/* All or nothing for a folder. It is built under a hidden name beside the target, under the lock of
- * core/staging.h, and takes the target's place in one step. The next run on that target clears away
- * what a killed one left. */
+/* The folder of a data set, which is staged either here or on another host. */
 #ifndef INTO_CONVERTERS_FILES_TREE_H
 #define INTO_CONVERTERS_FILES_TREE_H
 
-#include "core/staging.h"
+#include "converters/folder/staged.h"
 #include "graph/stage.h"
-
-/* The name, before its endings, of the file that holds the columns of a data set without rows. */
-#define PLACEHOLDER "no-rows"
 
 /* A zeroed tree may be closed. */
 typedef struct tree {
-    const job *job;
     struct remote_tree *remote; /* if set, it does all the work: see remote_tree.h */
-    staging lock;
-    char *name; /* of the hidden folder; NULL until the lock is held */
-    int folder; /* the hidden folder, open while `begun` */
-    bool begun;
+    staged_folder local;
     bool occupied; /* the target is there, and is not empty */
 } tree;
 
@@ -27,16 +18,12 @@ MUST_USE status tree_open(tree *self, const writing *context, error *err);
 MUST_USE status tree_check_disposable(const tree *self, const graph *known, error *err);
 /* Makes the hidden folder. */
 MUST_USE status tree_begin(tree *self, error *err);
-/* Makes a file in it, and the folders on the way. Any thread. Only for a local tree. */
-MUST_USE status tree_create(const tree *self, const char *path, int *descriptor, error *err);
 /* Makes an empty file. */
 MUST_USE status tree_create_empty(const tree *self, const char *path, error *err);
 /* Opens a nameless file, and tells whether the target takes `a` and `A` for one name. */
 MUST_USE status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, error *err);
 /* Syncs the hidden folder and makes it the target. If it `adds`, the target keeps its files. */
 MUST_USE status tree_commit(tree *self, bool adds, error *err);
-/* Deletes the target, so that it is whole until it is gone. */
-MUST_USE status tree_drop(tree *self, error *err);
 /* Removes the hidden folder, which after a commit holds what was replaced. */
 void tree_close(tree *self);
 

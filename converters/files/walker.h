@@ -3,7 +3,7 @@
 #define INTO_CONVERTERS_FILES_WALKER_H
 
 #include "converters/files/listing.h"
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "core/regex.h"
 
 typedef struct walker {

@@ -4,7 +4,7 @@
 
 #include "converters/files/files.h"
 #include "converters/files/layout.h"
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 #include "converters/files/remote_tree.h"
 #include "converters/files/shard.h"
 #include "converters/rows/rows.h"
@@ -282,7 +282,7 @@ static status files_drop(writing *context, error *err) {
     if (!result)
         result = tree_check_disposable(&doomed, context->run->graph, err);
     if (!result)
-        result = tree_drop(&doomed, err);
+        result = staged_folder_drop(&doomed.local, err);
     tree_close(&doomed);
     return result;
 }

@@ -1,11 +1,10 @@
-#include "converters/files/paths.h"
+#include "converters/folder/paths.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "converters/files/files.h"
 #include "core/utf8.h"
 
 status path_look(const job *owner, const char *path, struct stat *out, error *err) {
@@ -21,15 +20,6 @@ excerpt file_version(const struct stat *found) {
     snprintf(version.text, sizeof version.text, "%llx %llx %lx", (unsigned long long)found->st_ino,
              (long long)found->st_mtim.tv_sec, found->st_mtim.tv_nsec);
     return version;
-}
-
-path_meaning files_meaning_of(const job *owner, const char *path) {
-    struct stat found;
-    if (!path_look(owner, path, &found, &(error){0}))
-        return S_ISDIR(found.st_mode) ? MEANS_FOLDER : MEANS_FILE;
-    if (strpbrk(path, WILDCARDS))
-        return MEANS_PATTERN;
-    return *last_name(path) ? MEANS_FILE : MEANS_FOLDER;
 }
 
 status folder_names(int folder, buffer *names, error *err) {

@@ -1,6 +1,6 @@
 /* Looking at folders, and matching names. */
-#ifndef INTO_CONVERTERS_FILES_PATHS_H
-#define INTO_CONVERTERS_FILES_PATHS_H
+#ifndef INTO_CONVERTERS_FOLDER_PATHS_H
+#define INTO_CONVERTERS_FOLDER_PATHS_H
 
 #include <sys/stat.h>
 

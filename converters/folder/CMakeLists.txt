@@ -1,0 +1,1 @@
+into_built_in(paths.c staged.c)
