@@ -78,7 +78,7 @@ function(into_program name)
 endfunction()
 
 # Shared folders come before the formats that use them.
-foreach(folder rows text pickle codec archive dtype folder arrow_schema csv json preview sql sqlite postgresql mysql
+foreach(folder rows text pickle codec archive dtype bcolz records npy folder arrow_schema csv json preview sql sqlite postgresql mysql
                mongodb
                parquet arrow compression files
                markup xml html markdown)

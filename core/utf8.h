@@ -14,5 +14,12 @@ void utf8_make_printable(char *text);
 size_t utf8_valid_size(const char *text, size_t size, simd_level level);
 /* Writes up to four bytes and returns their end. */
 char *utf8_encode(char *to, uint32_t code_point);
+/* The code point of a valid character of that size. */
+static inline uint32_t utf8_decode(const char *text, size_t size) {
+    uint32_t point = (uint8_t)*text & (size == 1 ? 0x7FU : 0x7FU >> size);
+    for (size_t i = 1; i < size; i++)
+        point = point << 6 | (text[i] & 0x3F);
+    return point;
+}
 
 #endif

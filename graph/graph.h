@@ -31,6 +31,8 @@ typedef struct node {
     const char *store_symbol;
     const char *site_symbol; /* of a NODE_REMOTE: its site_ops in `module` */
     const char *family; /* files of formats with the same one are typed together; may be NULL */
+    /* Of a store that is a folder: files in it that tell so, with spaces between. */
+    const char *folder_marks;
     const char *media_type;
     const option_spec *read_options; /* may be NULL */
     const option_spec *write_options;

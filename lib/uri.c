@@ -1,6 +1,7 @@
 #include "lib/uri.h"
 
 #include "converters/files/files.h"
+#include "converters/folder/paths.h"
 #include "core/buffer.h"
 #include "graph/address.h"
 #include "lib/option_table.h"
@@ -163,6 +164,23 @@ static path_meaning remote_meaning(const graph *known, const uri_request *given,
     return is_nameless || path[strlen(path) - 1] == '/' ? MEANS_FOLDER : MEANS_FILE;
 }
 
+/* The store that a folder is by what it holds, or NULL. */
+static const node *marked_store(const graph *known, const job *owner, const char *folder) {
+    for (size_t i = 0; i < known->node_count; i++) {
+        for (const char *mark = known->nodes[i]->folder_marks; mark && *mark;
+             mark += *mark == ' ') {
+            size_t size = strcspn(mark, " ");
+            char *path = memory_format("%s/%.*s", folder, (int)size, mark);
+            bool found = path && !path_look(owner, path, &(struct stat){0}, &(error){0});
+            memory_free(path);
+            if (found)
+                return known->nodes[i];
+            mark += size;
+        }
+    }
+    return NULL;
+}
+
 static status find_stack(const graph *known, const uri_request *given, const uri_parts *parts,
                          endpoint *out, error *err) {
     path_meaning meaning = out->remote     ? remote_meaning(known, given, out)
@@ -171,6 +189,8 @@ static status find_stack(const graph *known, const uri_request *given, const uri
     /* A folder that is read has a format only if one is forced, whatever its name ends in. */
     bool by_name = out->location && (meaning != MEANS_FOLDER || !given->is_source);
     out->stack = by_name ? stack_of_path(known, out->location) : (stack){.count = 1};
+    if (meaning == MEANS_FOLDER && !endpoint_format(out) && !out->remote)
+        out->stack.nodes[0] = marked_store(known, given->job, out->location);
     if (parts->scheme && !spells(parts->scheme, parts->scheme_size, "file"))
         TRY(force_format(known, parts->scheme, parts->scheme_size, &out->stack, err));
     /* The member of an archive tells its format, as in a.zip::b.csv. */
@@ -178,6 +198,8 @@ static status find_stack(const graph *known, const uri_request *given, const uri
         out->stack.nodes[0] = stack_of_path(known, out->item).nodes[0];
     if (given->format)
         TRY(force_format(known, given->format, strlen(given->format), &out->stack, err));
+    if (meaning == MEANS_FOLDER && endpoint_format(out) && endpoint_format(out)->folder_marks)
+        meaning = MEANS_FILE;
     bool many = given->many || endpoint_format(out) == &files_node || meaning == MEANS_FOLDER ||
                 (meaning == MEANS_PATTERN && (given->is_source || out->remote));
     return many && out->location ? make_many(known, given, out, err)

@@ -7,7 +7,18 @@ from pathlib import Path
 # A folder may include those of a lower rank, and itself.
 RANKS = {"core": 0, "graph": 1, "converters": 2, "rules": 2, "lib": 3, "cli": 4, "server": 4}
 # What several formats need.
-SHARED = {"rows", "pickle", "text", "markup", "codec", "archive", "dtype", "folder", "arrow_schema", "sql"}
+SHARED = {
+    "rows",
+    "pickle",
+    "text",
+    "markup",
+    "codec",
+    "archive",
+    "dtype",
+    "folder",
+    "arrow_schema",
+    "sql",
+}
 
 
 def fault(source: tuple[str, ...], target: tuple[str, ...]) -> str | None:

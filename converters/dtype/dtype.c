@@ -54,7 +54,7 @@ static bool parse_step(const char *text, dtype *self) {
 }
 
 static status make_complex(dtype *self, size_t part_bytes, error *err) {
-    *self = (dtype){self->name, DTYPE_STRUCT, .big_endian = self->big_endian};
+    *self = (dtype){self->name, DTYPE_STRUCT, .big_endian = self->big_endian, .is_complex = true};
     for (int i = 0; i < 2; i++) {
         dtype *part = dtype_add(self, i ? "imag" : "real", 4);
         if (!part)
@@ -118,7 +118,8 @@ void dtype_format(const dtype *self, buffer *text) {
                   !has_order         ? '|'
                   : self->big_endian ? '>'
                                      : '<',
-                  letters[self->kind], self->size_bytes / (self->kind == DTYPE_UNICODE ? 4 : 1));
+                  self->is_complex ? 'c' : letters[self->kind],
+                  self->size_bytes / (self->kind == DTYPE_UNICODE ? 4 : 1));
     if (self->kind < DTYPE_DATE || self->kind > DTYPE_DURATION)
         return;
     const char *unit = self->in_months            ? "M"
@@ -142,6 +143,15 @@ dtype *dtype_add(dtype *parent, const char *name, size_t name_size) {
     *added = (dtype){.name = memory_copy(name, name_size)};
     parent->child_count += added->name != NULL;
     return added->name ? added : NULL;
+}
+
+status dtype_rename(dtype *member, const char *name, size_t size, error *err) {
+    char *copy = memory_copy(name, size);
+    if (!copy)
+        return FAIL_MEMORY(err);
+    memory_free(member->name);
+    member->name = copy;
+    return STATUS_OK;
 }
 
 status dtype_place_last(dtype *parent, error *err) {
@@ -169,6 +179,35 @@ status dtype_repeat(dtype *self, uint64_t count, error *err) {
     self->offset_bytes = 0;
     *item = *self;
     *self = array;
+    return STATUS_OK;
+}
+
+status dtype_spread(dtype *self, const uint64_t *axes, size_t axis_count, error *err) {
+    for (size_t i = axis_count; i-- > 1;)
+        TRY(dtype_repeat(self, axes[i], err));
+    dtype item = *self;
+    *self = (dtype){0};
+    status result = STATUS_OK;
+    for (uint64_t i = 0; !result && i < (axis_count ? axes[0] : 1); i++) {
+        dtype *member = dtype_add(self, "", 0);
+        result = member ? dtype_copy(member, &item, err) : FAIL_MEMORY(err);
+        result = result ? result : dtype_place_last(self, err);
+    }
+    dtype_release(&item);
+    return result;
+}
+
+status dtype_copy(dtype *to, const dtype *from, error *err) {
+    char *name = to->name;
+    *to = *from;
+    to->name = name;
+    to->children = NULL;
+    to->child_count = 0;
+    for (size_t i = 0; i < from->child_count; i++) {
+        const dtype *each = &from->children[i];
+        dtype *child = dtype_add(to, each->name, strlen(each->name));
+        TRY(child ? dtype_copy(child, each, err) : FAIL_MEMORY(err));
+    }
     return STATUS_OK;
 }
 

@@ -31,6 +31,7 @@ typedef struct dtype {
     size_t offset_bytes; /* within its struct */
     size_t size_bytes;
     bool big_endian;
+    bool is_complex;
     bool grows; /* text whose width is yet to be found */
     /* A time is an int64 of steps, each this many days (or months) or `unit`s long. */
     int64_t step;
@@ -43,14 +44,20 @@ typedef struct dtype {
 
 /* Reads `<i8`, `|S10`, `>M8[ms]`, `uint32` or `datetime64[ns]`. The dtype keeps its name. */
 MUST_USE status dtype_parse(const char *text, dtype *self, error *err);
-/* Writes one that has no children, as NumPy's `dtype.str`. */
+/* Writes one that is complex or has no children, as NumPy's `dtype.str`. */
 void dtype_format(const dtype *self, buffer *text);
 /* Adds a zeroed child and returns it, or NULL if there is no memory. Earlier children move. */
 MUST_USE dtype *dtype_add(dtype *parent, const char *name, size_t name_size);
+MUST_USE status dtype_rename(dtype *member, const char *name, size_t size, error *err);
 /* Puts the struct's last member at its end. */
 MUST_USE status dtype_place_last(dtype *parent, error *err);
 /* Turns it into an array of what it was. */
 MUST_USE status dtype_repeat(dtype *self, uint64_t count, error *err);
+/* Turns the dtype of an array's values into that of its rows, given the axes after the first: a
+ * struct with a member for each place on the second axis, which holds any further ones. */
+MUST_USE status dtype_spread(dtype *self, const uint64_t *axes, size_t axis_count, error *err);
+/* `to` has no children yet, and keeps its name. */
+MUST_USE status dtype_copy(dtype *to, const dtype *from, error *err);
 void dtype_release(dtype *self);
 
 /* Sets the type of a field that has none yet. Padded bytes become a string, but a binary does too.

@@ -212,3 +212,15 @@ void dtype_encode(const dtype *self, const column *from, size_t start, size_t co
         encode_text(self, from, start, count, to);
     }
 }
+
+void dtype_move(const dtype *narrow, strided from, size_t count, const dtype *wide, strided to) {
+    bool by_member = narrow->kind == DTYPE_STRUCT && narrow->size_bytes != wide->size_bytes;
+    for (size_t i = 0; by_member && i < narrow->child_count; i++)
+        dtype_move(&narrow->children[i],
+                   (strided){from.first + narrow->children[i].offset_bytes, from.stride_bytes},
+                   count, &wide->children[i],
+                   (strided){to.first + wide->children[i].offset_bytes, to.stride_bytes});
+    for (size_t i = 0; !by_member && i < count; i++)
+        memcpy(to.first + i * to.stride_bytes, from.first + i * from.stride_bytes,
+               narrow->size_bytes);
+}

@@ -27,6 +27,9 @@ MUST_USE status dtype_widen(dtype *self, const dtype *other, error *err);
 /* Stores `count` admitted values, from row `start` on, in bytes that are zeroed. */
 void dtype_encode(const dtype *self, const column *from, size_t start, size_t count, strided to);
 
+/* Copies `count` values into zeroed bytes of a layout that was widened from theirs. */
+void dtype_move(const dtype *narrow, strided from, size_t count, const dtype *wide, strided to);
+
 /* Copies `count` values of 1, 2, 4 or 8 bytes, and may turn their bytes round. */
 void strided_copy(strided to, strided from, size_t count, size_t size_bytes, bool swaps);
 

@@ -7,8 +7,8 @@
 
 #include "converters/files/files.h"
 #include "converters/files/hive.h"
-#include "converters/folder/paths.h"
 #include "converters/files/walker.h"
+#include "converters/folder/paths.h"
 
 const char walk_everything[] = "**";
 

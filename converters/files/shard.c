@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "converters/folder/paths.h"
 #include "converters/files/remote_tree.h"
+#include "converters/folder/paths.h"
 
 #define NAME_START "part-"
 /* No format tells beforehand how large rows will be, so a file that comes out too large, or less
@@ -54,8 +54,9 @@ status shard_open(shard *self, shard_plan *plan, const char *folder, uint64_t nu
     if (plan->tree->remote) {
         mode = remote_tree_place(plan->tree->remote, &self->target);
     } else {
-        TRY(blame(staged_folder_create(&plan->tree->local, label + start, &self->target.descriptor, err), NULL,
-                  &self->target, err));
+        TRY(blame(
+            staged_folder_create(&plan->tree->local, label + start, &self->target.descriptor, err),
+            NULL, &self->target, err));
         self->path = label + start;
     }
     TRY(outflow_open(&self->out, plan->context->run, &self->target, mode, &plan->route, err));

@@ -103,7 +103,8 @@ status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, erro
 }
 
 status tree_commit(tree *self, bool adds, error *err) {
-    return self->remote ? remote_tree_commit(self->remote, err) : staged_folder_commit(&self->local, adds, err);
+    return self->remote ? remote_tree_commit(self->remote, err)
+                        : staged_folder_commit(&self->local, adds, err);
 }
 
 void tree_close(tree *self) {

@@ -4,9 +4,9 @@
 
 #include "converters/files/files.h"
 #include "converters/files/layout.h"
-#include "converters/folder/paths.h"
 #include "converters/files/remote_tree.h"
 #include "converters/files/shard.h"
+#include "converters/folder/paths.h"
 #include "converters/rows/rows.h"
 #include "core/conform.h"
 #include "core/print.h"

@@ -12,8 +12,7 @@
 #define MOST_SYNCED_ENTRIES 16
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-status each_entry(int parent, const char *name, entry_function *take, void *context,
-                         error *err) {
+status each_entry(int parent, const char *name, entry_function *take, void *context, error *err) {
     int folder = openat(parent, name, FOLDER_FLAGS);
     if (folder < 0)
         return FAIL_SYSTEM(err, "cannot open %s", name);
@@ -103,7 +102,8 @@ status staged_folder_begin(staged_folder *self, error *err) {
                     : STATUS_OK;
 }
 
-status staged_folder_create(const staged_folder *self, const char *path, int *descriptor, error *err) {
+status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
+                            error *err) {
     char folder[PATH_MAX];
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);

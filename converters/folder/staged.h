@@ -20,7 +20,8 @@ typedef struct entry {
 typedef status entry_function(void *context, entry found, error *err);
 
 /* Calls the function for each entry of a folder. It follows no link. */
-MUST_USE status each_entry(int parent, const char *name, entry_function *take, void *context, error *err);
+MUST_USE status each_entry(int parent, const char *name, entry_function *take, void *context,
+                           error *err);
 
 /* A zeroed one may be closed. */
 typedef struct staged_folder {
@@ -33,11 +34,13 @@ typedef struct staged_folder {
 } staged_folder;
 
 /* Waits for the lock. Close it also after a failure. */
-MUST_USE status staged_folder_open(staged_folder *self, const job *owner, const char *path, error *err);
+MUST_USE status staged_folder_open(staged_folder *self, const job *owner, const char *path,
+                                   error *err);
 /* Makes the hidden folder. */
 MUST_USE status staged_folder_begin(staged_folder *self, error *err);
 /* Makes a file in it, and the folders on the way. Any thread. */
-MUST_USE status staged_folder_create(const staged_folder *self, const char *path, int *descriptor, error *err);
+MUST_USE status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
+                                     error *err);
 /* Syncs the hidden folder and makes it the target. If it `adds`, the target keeps its files. */
 MUST_USE status staged_folder_commit(staged_folder *self, bool adds, error *err);
 /* Deletes the target, so that it is whole until it is gone. */
