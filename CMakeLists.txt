@@ -33,7 +33,8 @@ add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_p
 
 # Everything but the programs and the modules. Programs export it, and modules call back into it.
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c)
-file(GLOB rule_sources CONFIGURE_DEPENDS rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
+file(GLOB rule_sources CONFIGURE_DEPENDS rules/expression/*.c rules/values/*.c
+     rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
 list(APPEND engine_sources ${rule_sources})
 list(FILTER engine_sources EXCLUDE REGEX "make_powers")
 add_library(engine OBJECT ${engine_sources} ${CMAKE_BINARY_DIR}/powers.c)
@@ -87,6 +88,7 @@ endforeach()
 
 into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.c)
 into_module(regex SOURCES core/pcre/regex.c PACKAGES libpcre2-8)
+into_module(unicode SOURCES rules/unicode/letter_case.c PACKAGES libutf8proc)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)
 into_module(client SOURCES cli/client.c cli/client_files.c cli/client_link.c cli/client_paths.c
             PACKAGES libcurl LIBRARIES cjson)

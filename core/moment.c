@@ -115,24 +115,9 @@ bool duration_parse(const char *text, size_t size, moment *out) {
     return at == end && out->seconds == seconds;
 }
 
-static ALWAYS_INLINE int64_t floor_divide(int64_t value, int64_t by, int64_t *rest) {
-    int64_t remainder = value % by;
-    *rest = remainder < 0 ? remainder + by : remainder;
-    return value / by - (remainder < 0);
-}
-
 char *print_date(char *to, int64_t days) {
-    /* Counts in cycles of 400 years that start on the first of March. */
-    int64_t rest;
-    int64_t cycle = floor_divide(days + 719468, 146097, &rest);
-    uint32_t quarter_days = 4 * (uint32_t)rest + 3;
-    uint32_t of_century = quarter_days % 146097 | 3;
-    uint32_t of_year = of_century % 1461 / 4;
-    uint32_t month = (5 * of_year + 2) / 153;
-    uint32_t day = of_year - (153 * month + 2) / 5 + 1;
-    bool next_year = month >= 10;
-    int64_t year = cycle * 400 + (quarter_days / 146097 * 100 + of_century / 1461 + next_year);
-    month = next_year ? month - 9 : month + 3;
+    civil_date date = date_of_days(days);
+    int64_t year = date.year;
     uint64_t size = (uint64_t)(year < 0 ? -year : year);
     if (UNLIKELY(year < 0 || year > 9999)) {
         *to++ = year < 0 ? '-' : '+';
@@ -140,7 +125,7 @@ char *print_date(char *to, int64_t days) {
             to = print_unsigned(to, size / 10000);
         size %= 10000;
     }
-    uint64_t digits = eight_digits(size * 10000 + (month * 100 + day));
+    uint64_t digits = eight_digits(size * 10000 + (uint32_t)(date.month * 100 + date.day));
     store_64(to, (digits & 0xFFFFFFFF) + (digits << 8 & 0x00FFFF0000000000) + load_64("0000-00-"));
     store_64(to + 8, digits >> 48 | ASCII_ZEROS);
     return to + 10;
@@ -164,20 +149,6 @@ static ALWAYS_INLINE char *print_clock(char *to, uint32_t seconds) {
     uint64_t tens = pairs * 103 >> 10 & 0x000F00000F00000F;
     store_64(to, tens + ((pairs - tens * 10) << 8) + load_64("00:00:00"));
     return to + 8;
-}
-
-/* Each unit has its own line, since dividing by a constant is many times faster. */
-static ALWAYS_INLINE int64_t split_seconds(int64_t value, time_unit unit, int64_t *fraction) {
-    switch (unit) {
-    case UNIT_SECOND:
-        return floor_divide(value, 1, fraction);
-    case UNIT_MILLISECOND:
-        return floor_divide(value, 1000, fraction);
-    case UNIT_MICROSECOND:
-        return floor_divide(value, 1000000, fraction);
-    default:
-        return floor_divide(value, 1000000000, fraction);
-    }
 }
 
 char *print_time(char *to, int64_t value, time_unit unit) {

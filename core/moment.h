@@ -31,6 +31,54 @@ static ALWAYS_INLINE int32_t date_days(int year, int month, int day) {
            day - 1011663;
 }
 
+/* `by` is above zero. */
+static ALWAYS_INLINE int64_t floor_divide(int64_t value, int64_t by, int64_t *rest) {
+    int64_t remainder = value % by;
+    *rest = remainder < 0 ? remainder + by : remainder;
+    return value / by - (remainder < 0);
+}
+
+/* Each unit has its own line, since dividing by a constant is many times faster. */
+static ALWAYS_INLINE int64_t split_seconds(int64_t value, time_unit unit, int64_t *fraction) {
+    switch (unit) {
+    case UNIT_SECOND:
+        return floor_divide(value, 1, fraction);
+    case UNIT_MILLISECOND:
+        return floor_divide(value, 1000, fraction);
+    case UNIT_MICROSECOND:
+        return floor_divide(value, 1000000, fraction);
+    default:
+        return floor_divide(value, 1000000000, fraction);
+    }
+}
+
+typedef struct civil_date {
+    int64_t year;
+    int month;
+    int day;
+} civil_date;
+
+static ALWAYS_INLINE civil_date date_of_days(int64_t days) {
+    /* Counts in cycles of 400 years that start on the first of March. */
+    int64_t rest;
+    int64_t cycle = floor_divide(days + 719468, 146097, &rest);
+    uint32_t quarter_days = 4 * (uint32_t)rest + 3;
+    uint32_t of_century = quarter_days % 146097 | 3;
+    uint32_t of_year = of_century % 1461 / 4;
+    uint32_t month = (5 * of_year + 2) / 153;
+    uint32_t day = of_year - (153 * month + 2) / 5 + 1;
+    bool next_year = month >= 10;
+    int64_t year = cycle * 400 + (quarter_days / 146097 * 100 + of_century / 1461 + next_year);
+    return (civil_date){year, (int)(next_year ? month - 9 : month + 3), (int)day};
+}
+
+/* The inverse, for any year. */
+static inline int64_t days_of_date(civil_date date) {
+    int64_t year;
+    int64_t cycle = floor_divide(date.year, 400, &year);
+    return cycle * 146097 + date_days((int)year, date.month, date.day);
+}
+
 static ALWAYS_INLINE bool date_is_valid(int year, int month, int day) {
     static const uint8_t lengths[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
     if ((unsigned)month - 1 >= 12)

@@ -1,10 +1,5 @@
-/* Evaluates a bound predicate: on rows, a column at a time, and on summaries. */
+/* Evaluates a bound predicate: on values, and on summaries of them. */
 #include "core/predicate.h"
-
-/* Rows are tested this many at a time, with a flag of 0 or 1 for each. */
-enum {
-    STRIDE_ROWS = 1024
-};
 
 static ALWAYS_INLINE int128 key_at(const column *from, type_id type, size_t row) {
     const char *values = from->values.data;
@@ -35,23 +30,28 @@ static ALWAYS_INLINE bool has_key_between(const predicate *self, int128 low, int
     return (*keys >= low) & (*keys <= high);
 }
 
-static ALWAYS_INLINE void test_keys(const predicate *self, const column *from, type_id type,
-                                    size_t first, size_t count, uint8_t *restrict flags) {
+static ALWAYS_INLINE uint64_t test_keys(const predicate *self, const column *from, type_id type,
+                                        size_t first, size_t count) {
     const int128 *keys = (const int128 *)self->keys.data;
     bool is_list = self->kind == PREDICATE_IN;
+    uint64_t passed = 0;
     if (is_list && self->keys.size != sizeof *keys) {
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = count; i-- > 0;) {
             int128 key = key_at(from, type, first + i);
-            flags[i] = has_key_between(self, key, key);
+            passed = passed * 2 + has_key_between(self, key, key);
         }
-        return;
+        return passed;
     }
-    int128 low = keys[0];
-    int128 high = keys[!is_list];
-    for (size_t i = 0; i < count; i++) {
+    /* Where the keys have 64 bits, one unsigned comparison tests both ends of the range. */
+    bool is_narrow = type == TYPE_INT32 || type == TYPE_INT64 || type == TYPE_FLOAT64;
+    int128 low = is_narrow ? LARGER(keys[0], INT64_MIN) : keys[0];
+    int128 high = is_narrow ? SMALLER(keys[!is_list], INT64_MAX) : keys[!is_list];
+    for (size_t i = low <= high ? count : 0; i-- > 0;) {
         int128 key = key_at(from, type, first + i);
-        flags[i] = (key >= low) & (key <= high);
+        passed = passed * 2 + (is_narrow ? (uint64_t)key - (uint64_t)low <= (uint64_t)(high - low)
+                                         : (key >= low) & (key <= high));
     }
+    return passed;
 }
 
 static int compare_to_row(const literal *value, const column *from, size_t row) {
@@ -88,78 +88,56 @@ static bool test_bytes(const predicate *self, const column *from, size_t row) {
     return (order > 0) == (self->kind == PREDICATE_LESS || self->kind == PREDICATE_AT_MOST);
 }
 
-/* Heeds neither nulls nor `negated`. */
-static void test_values(const predicate *self, const column *from, size_t first, size_t count,
-                        uint8_t *flags) {
+/* Size and first word rule out most rows without a branch. */
+static uint64_t test_equal_bytes(const literal *value, const column *from, size_t first,
+                                 size_t count) {
+    const int32_t *offsets = column_offsets(from) + first;
+    const char *data = from->values.data;
+    size_t size = value->text.size;
+    uint64_t mask = size < 8 ? ((uint64_t)1 << 8 * size) - 1 : UINT64_MAX;
+    uint64_t word = load_64(value->text.data) & mask;
+    uint64_t passed = 0;
+    for (size_t i = count; i-- > 0;)
+        passed = passed * 2 + (((size_t)(offsets[i + 1] - offsets[i]) == size) &
+                               ((load_64(data + offsets[i]) & mask) == word));
+    for (uint64_t left = size > 8 ? passed : 0; left; left &= left - 1)
+        if (memcmp(data + offsets[__builtin_ctzll(left)], value->text.data, size) != 0)
+            passed ^= left & -left;
+    return passed;
+}
+
+/* Tests up to 64 rows. */
+static uint64_t test_word(const predicate *self, const column *from, size_t first, size_t count) {
     type_id type = from->field->type;
-    if (type_is_bytes(type))
-        for (size_t i = 0; i < count; i++)
-            flags[i] = test_bytes(self, from, first + i);
-    else if (type == TYPE_INT32 || type == TYPE_DATE)
-        test_keys(self, from, TYPE_INT32, first, count, flags);
-    else if (type == TYPE_INT64 || type_is_temporal(type))
-        test_keys(self, from, TYPE_INT64, first, count, flags);
-    else if (type == TYPE_FLOAT64)
-        test_keys(self, from, TYPE_FLOAT64, first, count, flags);
-    else
-        test_keys(self, from, type, first, count, flags);
+    if (type == TYPE_INT32 || type == TYPE_DATE)
+        return test_keys(self, from, TYPE_INT32, first, count);
+    if (type == TYPE_INT64 || type_is_temporal(type))
+        return test_keys(self, from, TYPE_INT64, first, count);
+    if (type == TYPE_FLOAT64)
+        return test_keys(self, from, TYPE_FLOAT64, first, count);
+    if (!type_is_bytes(type))
+        return type == TYPE_BOOL || type_width(type) ? test_keys(self, from, type, first, count)
+                                                     : 0;
+    size_t literal_count;
+    const literal *literals = predicate_literals(self, &literal_count);
+    bool are_few = self->kind == PREDICATE_IN && literal_count <= 8;
+    uint64_t passed = 0;
+    for (size_t i = 0; are_few && i < literal_count; i++)
+        passed |= test_equal_bytes(&literals[i], from, first, count);
+    for (size_t i = 0; !are_few && i < count; i++)
+        passed |= (uint64_t)test_bytes(self, from, first + i) << i;
+    return passed;
+}
+
+void predicate_test_values(const predicate *self, const column *values, char *bits) {
+    for (size_t first = 0; first < values->length; first += 64)
+        store_64(bits + first / 8,
+                 test_word(self, values, first, SMALLER(values->length - first, 64)));
 }
 
 /* `not in` with a null among the values is never true. */
 static bool matches_nothing(const predicate *self) {
-    return self->kind != PREDICATE_IS_NULL &&
-           (self->target->type == TYPE_NULL || (self->negated && self->has_null));
-}
-
-static void test_rows(const predicate *self, const column *from, size_t first, size_t count,
-                      uint8_t *restrict flags) {
-    for (size_t at = 0; at < self->path.size; at += sizeof(size_t))
-        from = &from->children[*(const size_t *)(self->path.data + at)];
-    bool negated = self->negated;
-    if (self->kind == PREDICATE_IS_NULL) {
-        for (size_t i = 0; i < count; i++)
-            flags[i] = column_is_null(from, first + i) != negated;
-    } else if (matches_nothing(self)) {
-        memset(flags, 0, count);
-    } else {
-        test_values(self, from, first, count, flags);
-        for (size_t i = 0; negated && i < count; i++)
-            flags[i] ^= 1;
-        for (size_t i = 0; from->null_count && i < count; i++)
-            flags[i] &= bit_get(from->validity.data, first + i);
-    }
-}
-
-static void evaluate(const predicate *self, const batch *rows, size_t first, size_t count,
-                     uint8_t *restrict flags) {
-    size_t part_count;
-    const predicate *parts = predicate_parts(self, &part_count);
-    if (!part_count) {
-        test_rows(self, rows, first, count, flags);
-        return;
-    }
-    bool any = self->kind == PREDICATE_ANY;
-    evaluate(&parts[0], rows, first, count, flags);
-    for (size_t part = 1; part < part_count && memchr(flags, !any, count); part++) {
-        uint8_t others[STRIDE_ROWS];
-        evaluate(&parts[part], rows, first, count, others);
-        for (size_t i = 0; i < count; i++)
-            flags[i] = any ? flags[i] | others[i] : flags[i] & others[i];
-    }
-}
-
-size_t predicate_select(const predicate *self, const batch *rows, uint32_t *matches) {
-    size_t found = 0;
-    for (size_t first = 0; first < rows->length; first += STRIDE_ROWS) {
-        uint8_t flags[STRIDE_ROWS];
-        size_t count = SMALLER(rows->length - first, STRIDE_ROWS);
-        evaluate(self, rows, first, count, flags);
-        for (size_t i = 0; i < count; i++) {
-            matches[found] = (uint32_t)(first + i);
-            found += flags[i];
-        }
-    }
-    return found;
+    return self->target->type == TYPE_NULL || (self->negated && self->has_null);
 }
 
 static bool bounds_are_equal(const column *bounds) {
@@ -176,12 +154,11 @@ static bool bounds_may_match(const predicate *self, const column *bounds) {
     /* NaN passes every negated test, and no bound tells of it. */
     if (self->negated && type_is_float(type))
         return true;
-    uint8_t flags[2];
-    test_values(self, bounds, 0, 2, flags);
+    uint64_t passed = test_word(self, bounds, 0, 2);
     if (self->kind != PREDICATE_IN)
-        return flags[0] != self->negated || flags[1] != self->negated;
+        return passed != (self->negated ? 3 : 0);
     if (self->negated)
-        return !flags[0] || !bounds_are_equal(bounds);
+        return !passed || !bounds_are_equal(bounds);
     return type_is_bytes(type)
                ? has_bytes_between(self, bounds, 0, 1)
                : has_key_between(self, key_at(bounds, type, 0), key_at(bounds, type, 1));
@@ -206,10 +183,6 @@ bool predicate_may_match(const predicate *self, summary_function *summarise, voi
 }
 
 void predicate_mark_columns(const predicate *self, bool *used) {
-    size_t count;
-    const predicate *parts = predicate_parts(self, &count);
-    for (size_t i = 0; i < count; i++)
-        predicate_mark_columns(&parts[i], used);
-    if (self->path.size)
-        used[*(const size_t *)self->path.data] = true;
+    for (size_t at = 0; at < self->columns.size; at += sizeof(size_t))
+        used[*(const size_t *)(self->columns.data + at)] = true;
 }

@@ -1,13 +1,16 @@
-/* Conditions on rows, as --filter spells them: `a > 3 and (b in ('x', 'y') or c != 2.5)`.
+/* What an expression says of single columns: tests against literals, joined by `and` and `or`.
+ * Sources skip rows by it, so it holds for every row that matches, and perhaps for others.
  *
- * As in SQL, a comparison with a null is neither true nor false, and only rows for which the whole
- * is true match. NaN is unequal to everything, and neither less nor greater. */
+ * As in SQL, a comparison with a null is neither true nor false. NaN is unequal to everything, and
+ * neither less nor greater. */
 #ifndef INTO_CORE_PREDICATE_H
 #define INTO_CORE_PREDICATE_H
 
 #include "core/column.h"
+#include "core/syntax.h"
 
 typedef enum predicate_kind {
+    PREDICATE_UNKNOWN, /* any row may match */
     PREDICATE_ALL,
     PREDICATE_ANY,
     PREDICATE_IS_NULL,
@@ -18,45 +21,51 @@ typedef enum predicate_kind {
     PREDICATE_AT_LEAST,
 } predicate_kind;
 
-typedef enum literal_kind {
-    LITERAL_NUMBER,
-    LITERAL_STRING,
-    LITERAL_BOOL,
-    LITERAL_NULL
-} literal_kind;
-
 typedef struct literal {
-    literal_kind kind;
+    phrase_kind kind;
     buffer text; /* without quotes; once bound to a column of bytes, the value */
 } literal;
 
 /* A zeroed predicate may be released. */
 typedef struct predicate {
     predicate_kind kind;
-    buffer parts; /* of ALL and ANY: predicates */
+    buffer parts;     /* of ALL and ANY: predicates */
+    syntax_tree tree; /* of the whole, if it was parsed */
+    buffer columns;   /* once that is bound: a size_t for each column that the expression names */
 
-    /* The other kinds are tests of one column. Parsing moves every `not` down to them. */
+    /* The other kinds are tests of one column. Deriving moves every `not` down to them. */
     char *name;
     bool negated;
     buffer literals;
 
     /* Set by binding. Values of fixed size are compared by their keys: see predicate_key(). */
-    buffer path;         /* a size_t for the table's column, and one for each struct's member */
-    const field *target; /* NULL if lenient binding failed */
+    const field *target; /* NULL if the test does not suit the schema */
     buffer keys;         /* int128: those of IN in order, or else the first and last that match */
     bool has_null;       /* among the literals, which no longer hold it */
 } predicate;
 
-/* A mistake is STATUS_USAGE, with its position. Release the result also after a failure. */
+/* Release the result of each of these also after a failure. The text is that of --filter. */
 MUST_USE status predicate_parse(const char *text, predicate *out, error *err);
-/* Ties it, once, to a schema that outlives it. A name with dots may lead into structs. A test that
- * does not suit the schema is STATUS_UNFIT; if `lenient` it is instead taken to match perhaps,
- * and the predicate then serves only the last two functions below. */
-MUST_USE status predicate_bind(predicate *self, const field *schema, bool lenient, error *err);
+MUST_USE status predicate_derive(const phrase *condition, predicate *out, error *err);
+/* A test by `sign`, which is that of a comparison or "in", against a literal or a list of them. */
+MUST_USE status predicate_make_test(const char *sign, const phrase *value, bool value_is_left,
+                                    predicate *out, error *err);
 void predicate_release(predicate *self);
+/* Appends an unbound predicate as --filter spells it. */
+void predicate_print(const predicate *self, buffer *to);
 
-/* Writes the numbers of the matching rows, and returns their count. `matches` has room for all. */
-size_t predicate_select(const predicate *self, const batch *rows, uint32_t *matches);
+/* Ties it, once, to a schema that outlives it. A test that does not suit is taken to match perhaps.
+ */
+MUST_USE status predicate_bind(predicate *self, const field *schema, error *err);
+/* Ties one test to the type of its values. A literal that does not suit is STATUS_UNFIT. */
+MUST_USE status predicate_bind_test(predicate *self, const field *type, error *err);
+/* The member that a name stands for, or NULL. A name with dots may lead into structs; `path` gets a
+ * size_t for each step. */
+const field *field_find_path(const field *parent, const char *name, buffer *path);
+
+/* Sets a bit for each value that passes a bound comparison, heeding neither nulls nor `negated`.
+ * It writes whole words of 64. */
+void predicate_test_values(const predicate *self, const column *values, char *bits);
 
 /* What is known of a column in some rows. A zeroed summary says nothing. */
 typedef struct column_summary {
@@ -70,10 +79,8 @@ typedef column_summary summary_function(void *context, const field *about);
 
 /* False only if none of the summarised rows can match. */
 bool predicate_may_match(const predicate *self, summary_function *summarise, void *context);
-/* Sets the flag of each of the table's columns that it looks at. */
+/* Sets the flag of each of the table's columns that the expression looks at. */
 void predicate_mark_columns(const predicate *self, bool *used);
-
-/* What follows is shared by the files that implement the above. */
 
 static inline predicate *predicate_parts(const predicate *self, size_t *count) {
     *count = self->parts.size / sizeof(predicate);

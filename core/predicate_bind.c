@@ -82,14 +82,14 @@ static bool place_moment(const literal *value, const field *type, placing *out, 
 }
 
 static bool place_literal(const literal *value, const field *type, placing *out, error *err) {
-    if (type->type == TYPE_BOOL && value->kind == LITERAL_BOOL)
+    if (type->type == TYPE_BOOL && value->kind == PHRASE_BOOL)
         *out = (placing){ascii_lower(*value->text.data) == 't'};
-    else if (type_is_float(type->type) && value->kind == LITERAL_NUMBER)
+    else if (type_is_float(type->type) && value->kind == PHRASE_NUMBER)
         *out = place_float(value, type->type);
-    else if (type_is_number(type->type) && value->kind == LITERAL_NUMBER)
+    else if (type_is_number(type->type) && value->kind == PHRASE_NUMBER)
         *out = place_scaled(value->text.data, type->type == TYPE_DECIMAL ? type->scale : 0);
     else
-        return type_is_temporal(type->type) && value->kind == LITERAL_STRING &&
+        return type_is_temporal(type->type) && value->kind == PHRASE_STRING &&
                place_moment(value, type, out, err);
     return true;
 }
@@ -112,7 +112,7 @@ static void add_keys(predicate *self, placing at) {
 
 /* Binary is spelt as it is printed, and a UUID in either letter case. */
 static bool convert_bytes(literal *value, const field *type) {
-    if (value->kind != LITERAL_STRING || type->type == TYPE_JSON)
+    if (value->kind != PHRASE_STRING || type->type == TYPE_JSON)
         return false;
     column parsed;
     bool fits = !column_init(&parsed, type, &(error){0}) &&
@@ -136,16 +136,14 @@ static status bind_literal(predicate *self, literal *value, error *err) {
         add_keys(self, at);
         return buffer_status(&self->keys, err);
     }
-    if (type->type == TYPE_STRING && value->kind != LITERAL_STRING)
+    if (type->type == TYPE_STRING && value->kind != PHRASE_STRING)
         error_hint(err, "Put the value in single quotes, or give the column a type with --type.");
     else if (type_is_temporal(type->type) && !*err->hint)
         error_hint(err, "Write times in single quotes: '2024-01-02', '2024-01-02 13:45:00', "
                         "'13:45:00' or 'PT90S'.");
-    const char *quote = value->kind == LITERAL_STRING ? "'" : "";
-    error_at_column(err, self->name);
-    return FAIL(err, STATUS_UNFIT, "--filter cannot compare %s with %s%s%s",
-                type_excerpt(type).text, quote, excerpt_of(value->text.data, value->text.size).text,
-                quote);
+    const char *quote = value->kind == PHRASE_STRING ? "'" : "";
+    return FAIL(err, STATUS_UNFIT, "cannot compare %s with %s%s%s", type_excerpt(type).text, quote,
+                excerpt_of(value->text.data, value->text.size).text, quote);
 }
 
 static int compare_keys(const void *a, const void *b) {
@@ -161,7 +159,7 @@ static status bind_literals(predicate *self, error *err) {
     size_t count;
     literal *literals = predicate_literals(self, &count);
     for (size_t i = count; i-- > 0;) {
-        if (literals[i].kind != LITERAL_NULL) {
+        if (literals[i].kind != PHRASE_NULL) {
             TRY(bind_literal(self, &literals[i], err));
             continue;
         }
@@ -172,13 +170,13 @@ static status bind_literals(predicate *self, error *err) {
     }
     if (self->kind == PREDICATE_IN && self->keys.size)
         qsort(self->keys.data, self->keys.size / sizeof(int128), sizeof(int128), compare_keys);
-    else if (self->kind == PREDICATE_IN && type_is_bytes(self->target->type))
+    else if (self->kind == PREDICATE_IN && count && type_is_bytes(self->target->type))
         qsort(literals, count, sizeof(literal), compare_literals);
     return STATUS_OK;
 }
 
 /* A name that is spelt in full wins over a path into a struct. */
-static const field *find_member(const field *parent, const char *name, buffer *path) {
+const field *field_find_path(const field *parent, const char *name, buffer *path) {
     const field *found = field_find(parent, name);
     size_t index = found ? (size_t)(found - parent->children) : 0;
     size_t place = path->size;
@@ -188,43 +186,53 @@ static const field *find_member(const field *parent, const char *name, buffer *p
         size_t size = strlen(child->name);
         memcpy(path->data + place, &index, sizeof index);
         if (child->type == TYPE_STRUCT && !strncmp(child->name, name, size) && name[size] == '.')
-            found = find_member(child, name + size + 1, path);
+            found = field_find_path(child, name + size + 1, path);
     }
     if (!found)
         path->size = place;
     return found;
 }
 
-static status refuse_name(const char *name, const field *schema, error *err) {
-    size_t least = strlen(name) / 2 + 1;
-    for (size_t i = 0; i < schema->child_count; i++) {
-        const char *other = schema->children[i].name;
-        size_t distance = name_distance(name, other);
-        if (distance < least)
-            error_hint(err, "Did you mean '%s'?", excerpt_of(other, strlen(other)).text);
-        least = SMALLER(least, distance);
-    }
-    return FAIL(err, STATUS_UNFIT, "--filter names '%s', but there is no such column",
-                excerpt_of(name, strlen(name)).text);
+status predicate_bind_test(predicate *self, const field *type, error *err) {
+    self->target = type;
+    return type->type == TYPE_NULL ? STATUS_OK : bind_literals(self, err);
 }
 
-static status bind_test(predicate *self, const field *schema, error *err) {
-    self->target = find_member(schema, self->name, &self->path);
-    TRY(buffer_status(&self->path, err));
-    if (!self->target)
-        return refuse_name(self->name, schema, err);
-    return self->target->type == TYPE_NULL ? STATUS_OK : bind_literals(self, err);
-}
-
-status predicate_bind(predicate *self, const field *schema, bool lenient, error *err) {
+static status bind_parts(predicate *self, const field *schema, buffer *path, error *err) {
     size_t count;
     predicate *parts = predicate_parts(self, &count);
     for (size_t i = 0; i < count; i++)
-        TRY(predicate_bind(&parts[i], schema, lenient, err));
-    status result = count ? STATUS_OK : bind_test(self, schema, err);
-    if (result != STATUS_UNFIT || !lenient)
+        TRY(bind_parts(&parts[i], schema, path, err));
+    path->size = 0;
+    const field *found = self->name ? field_find_path(schema, self->name, path) : NULL;
+    TRY(buffer_status(path, err));
+    status result = found ? predicate_bind_test(self, found, err) : STATUS_OK;
+    if (result != STATUS_UNFIT)
         return result;
     self->target = NULL;
     *err = (error){0};
     return STATUS_OK;
+}
+
+typedef struct column_search {
+    const field *schema;
+    buffer *found;
+} column_search;
+
+static status note_column(void *context, const char *name, error *err) {
+    const column_search *search = context;
+    const field *found = field_find(search->schema, name);
+    if (found)
+        buffer_append(search->found, &(size_t){(size_t)(found - search->schema->children)},
+                      sizeof(size_t));
+    return buffer_status(search->found, err);
+}
+
+status predicate_bind(predicate *self, const field *schema, error *err) {
+    buffer path = {0};
+    status result = bind_parts(self, schema, &path, err);
+    buffer_release(&path);
+    TRY(result);
+    return syntax_visit_names(&self->tree, note_column, &(column_search){schema, &self->columns},
+                              err);
 }

@@ -55,6 +55,7 @@ typedef struct field {
     char *name; /* UTF-8; no two children of a struct share one */
     type_id type;
     bool required; /* declared never to be null where its parent is not */
+    bool is_blank; /* a string for want of any value, so expressions may take it as another type */
     time_unit unit;
     char *zone;
     int precision; /* 1 to DECIMAL_DIGITS */

@@ -80,6 +80,8 @@ static status put_formula(building *self, const option *given, const char **kind
     bool adds = !strcmp(given->name, "add");
     *kind = adds ? "AddNewColumnRule" : !strcmp(given->name, "filter") ? "FilterRule" : NULL;
     self->settings.kind = SETTING_MAP;
+    if (*kind)
+        put(self, &self->settings, "syntax", SETTING_TEXT, "command");
     if (*kind && !adds)
         put(self, &self->settings, "condition_expression", SETTING_TEXT, text);
     if (!adds)

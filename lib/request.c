@@ -231,16 +231,15 @@ static status plan_filter(request *self, error *err) {
         if (strcmp(each->name, "filter") != 0)
             continue;
         result = filter_check(each->value, err);
-        buffer_format(&all, "%s(%s)", all.size ? " and " : "", each->value);
+        bool is_alone = !all.size && each->value == option_text(&self->general, "filter", NULL);
+        buffer_format(&all, is_alone ? "%s%s" : "%s(%s)", all.size ? " and " : "", each->value);
     }
     if (!result && (all.size || all.failed))
         result =
             all.failed ? FAIL_MEMORY(err) : options_add(hints, "filter", buffer_text(&all), err);
     buffer_release(&all);
-    if (!result && option_text(hints, "filter", NULL)) {
+    if (!result && option_text(hints, "filter", NULL))
         add_step(&self->run, &filter_step, option_text(hints, "filter", NULL), NULL);
-        self->run.via = &batches_node;
-    }
     return result;
 }
 

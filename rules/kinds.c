@@ -2,10 +2,12 @@
 
 /* Each folder lists its rules, and ends the list with NULL. */
 extern const rule_kind *const shape_rules[];
+extern const rule_kind *const value_rules[];
 extern const rule_kind *const whole_rules[];
 
 static const rule_kind *const *const lists[] = {
     shape_rules,
+    value_rules,
     whole_rules,
 };
 

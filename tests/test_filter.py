@@ -81,8 +81,8 @@ def test_conditions(folder, condition, wanted):
     [
         ("", "ends at character 1, where the name of a column", 2),
         ("age >", "ends at character 6", 2),
-        ("age ~ 3", "one of =.* at character 5", 2),
-        ("name = x", "single quotes at character 8", 2),
+        ("age ~ 3", "an operator or its end at character 5", 2),
+        ("name = x", "character 8: there is no such column.*single quotes", 1),
         ("born > 2024-01-01", "single quotes at character 8", 2),
         ("name = 'é", "character 10, where a closing quote", 2),
         ("(age = 3", "'\\)' should follow", 2),

@@ -102,7 +102,7 @@ static status prune(catalog *self, bool *used, error *err) {
     batch values = {0};
     status result = predicate_parse(filter, &condition, err);
     if (!result)
-        result = predicate_bind(&condition, &self->hive.keys, true, err);
+        result = predicate_bind(&condition, &self->hive.keys, err);
     if (!result) {
         predicate_mark_columns(&condition, used);
         result = mark_skipped(self, &condition, &values, err);

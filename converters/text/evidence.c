@@ -174,7 +174,7 @@ field evidence_type(const evidence *self, syntax written) {
     evidence plain = as_spelt(self);
     uint32_t seen = plain.seen;
     if (!seen || seen == SEEN_TEXT || evidence_doubt(self))
-        return (field){.type = TYPE_STRING};
+        return (field){.type = TYPE_STRING, .is_blank = !seen};
     if (seen == SEEN_BOOL)
         return (field){.type = TYPE_BOOL};
     field found = seen & ~SEEN_NUMBER ? temporal_type(seen) : number_type(&plain, seen, written);

@@ -22,9 +22,12 @@ typedef struct expression_source {
     syntax_dialect dialect;
     const struct setting *context; /* a map, for `context.x` */
     const char *column_name;       /* what the failure of a row names as its column */
-    const field *type;             /* what the result is converted to */
-    bool is_lenient;               /* a value that does not convert to `type` becomes null */
-    bool is_internal;              /* no user wrote the text, so messages give no positions */
+    bool is_condition;             /* the text must give a boolean */
+    /* What a rule makes of it, or stands for: an expression in the syntax of the command line, in
+     * which `it` is the value of `text`. With a formula, `text` may be NULL. */
+    const char *formula;
+    const char *type_name; /* what the result is converted to, as plans name types */
+    bool is_lenient;       /* a value that does not convert to that becomes null */
 } expression_source;
 
 /* Refuses what is wrong whatever the data, with STATUS_USAGE and the position. */
@@ -32,6 +35,8 @@ MUST_USE status expression_check(const expression_source *source, error *err);
 /* Adds the names of all the columns that it may read. */
 MUST_USE status expression_need(const expression_source *source, struct column_need *need,
                                 error *err);
+/* Appends, as --filter spells it, what a condition says of single columns: see core/predicate.h. */
+MUST_USE status expression_print_tests(const expression_source *source, buffer *to, error *err);
 
 /* What does not suit the schema is STATUS_UNFIT. The schema outlives the result, which is to be
  * freed also after a failure. */
@@ -44,7 +49,7 @@ const field *expression_type(const expression *self);
 
 /* The buffers of one thread for one expression. Zeroed is ready. */
 typedef struct expression_lane {
-    struct term_slot *slots;
+    struct term_slot **slots;
     size_t slot_count;
     uint64_t pass;
 } expression_lane;
@@ -53,13 +58,17 @@ typedef struct expression_lane {
 void expression_lane_release(expression_lane *self);
 
 /* Gives a value for each row, in a column that is valid until `lane` or `rows` changes. Any thread.
- * The rows may be `fields`. A row that fails is STATUS_UNFIT with its `row`, unless `tolerant`,
- * which may be NULL, records it; its value is then null. */
-MUST_USE status expression_evaluate(const expression *self, expression_lane *lane,
-                                    const batch *rows, struct faults *tolerant, const column **out,
-                                    error *err);
+ * At `fields`, the text of the columns that it reads is gathered. A row that fails is STATUS_UNFIT
+ * with its `row`, unless `tolerant`, which may be NULL, records it; its value is then null. */
+MUST_USE status expression_evaluate(const expression *self, expression_lane *lane, batch *rows,
+                                    struct faults *tolerant, const column **out, error *err);
 /* The same, but replaces the rows of `to`, an initialised column of expression_type(). */
-MUST_USE status expression_fill(const expression *self, expression_lane *lane, const batch *rows,
+MUST_USE status expression_fill(const expression *self, expression_lane *lane, batch *rows,
                                 struct faults *tolerant, column *to, error *err);
+
+/* Refuses a regular expression that the functions would refuse. */
+MUST_USE status pattern_count_groups(const char *text, size_t *count, error *err);
+/* Whether strftime() can have names in that language. */
+bool locale_is_available(const char *name);
 
 #endif

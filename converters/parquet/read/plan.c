@@ -173,7 +173,7 @@ static status choose_chunks(planner *self, error *err) {
     const char *filter = option_text(&self->context->source->options, "filter", NULL);
     if (filter) {
         TRY(predicate_parse(filter, &self->condition, err));
-        TRY(predicate_bind(&self->condition, schema, true, err));
+        TRY(predicate_bind(&self->condition, schema, err));
     }
     TRY(choose_columns(self, err));
     TRY(list_groups(self, err));
