@@ -25,7 +25,10 @@ TABLES = {
     "row spans": (
         "<table><tr><th>a<th>b<th>c<tr><td rowspan=2>1<td>2<td rowspan=0>3<tr><tr><td>4<td>5"
         "<tbody><tr><td colspan=x>6</table>",
-        [dict(zip("abc", row)) for row in [(1, 2, 3), (1, None, 3), (4, 5, 3), (6, None, None)]],
+        [
+            dict(zip("abc", row, strict=True))
+            for row in [(1, 2, 3), (1, None, 3), (4, 5, 3), (6, None, None)]
+        ],
     ),
     "title and two rows of names": (
         "<table><tr><th colspan=99>Sales<tr><th rowspan=2>id<th colspan=2>size<tr><th>w<th>h"
@@ -78,7 +81,7 @@ def test_what_is_hidden_and_the_header_can_be_asked_for(folder):
     assert folder.rows("a.html", "--no-from-header") == [{"column_1": "a"}, {"column_1": "2"}]
 
 
-def test_a_long_page_reads_as_pandas_reads_it(folder):
+def test_a_long_page_is_cut_only_between_rows(folder):
     """Wherever the stretches end, it is not in a comment, a script, a span or an inner table."""
     rng = random.Random(1)
     extras = ["", "<!--<tr><td>x-->", "<script>'<tr>'</script>", "<a title='<tr>'></a>"]
@@ -114,8 +117,10 @@ def test_a_large_table_needs_no_large_tree(folder):
 
 def test_tag_soup_never_crashes(folder):
     rng = random.Random(2)
-    tags = "table tr td th tbody caption select svg math mi desc template b a frameset html".split()
-    folder.call(folder.write("a.html", "<table><svg><select><desc><select><tr>"), "-", "--to=csv")
+    tags = ["table", "tr", "td", "th", "tbody", "caption", "select", "svg"]
+    tags += ["math", "mi", "desc", "template", "b", "a", "frameset", "html"]
+    folder.write("a.html", "<table><svg><select><desc><select><tr>")
+    folder.refuses("gumbo cannot mend", "a.html", "a.csv")
     for _ in range(60):
         soup = (rng.choice(["<%s>", "<%s>x", "</%s>"]) % rng.choice(tags) for _ in range(60))
         done = folder.call(
@@ -178,7 +183,7 @@ def test_six_records_in_five_formats_are_one_table(folder):
         (5, "D'Souza", "Panaji", 300.5, "2023-05-21"),
         (6, "Ana Paz", "Quito", 512.25, "2018-08-02"),
     ]
-    rows = [dict(zip(names, record)) for record in records]
+    rows = [dict(zip(names, record, strict=True)) for record in records]
     cells = [["" if value is None else str(value) for value in row] for row in [names, *records]]
     escaped = [[html.escape(value) for value in row] for row in cells]
     folder.write("a.txt", "".join("|".join(row) + "\n" for row in cells))
@@ -192,7 +197,7 @@ def test_six_records_in_five_formats_are_one_table(folder):
         "a.xml", f"<tenants>{''.join(record.format(*row) for row in escaped[1:])}</tenants>"
     )
     folder.write("a.html", "<table>" + "".join("<tr><td>" + "<td>".join(row) for row in escaped))
-    types = dict(zip(names, ["int64", "string", "string", "float64", "date"]))
+    types = dict(zip(names, ["int64", "string", "string", "float64", "date"], strict=True))
     for source in (
         ["csv://a.txt"],
         ["a.csv"],

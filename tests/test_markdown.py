@@ -18,7 +18,8 @@ def test_the_form(folder):
     folder.write("a.csv", "unit_id,name,at\n1,Ann,2024-01-02T03:04:05\n,Bo,\n")
     folder.into("a.csv", "a.md")
     assert folder.text("a.md") == (
-        "| unit_id | name | at |\n| ---: | --- | --- |\n| 1 | Ann | 2024-01-02 03:04:05 |\n|  | Bo |  |\n"
+        "| unit_id | name | at |\n| ---: | --- | --- |\n"
+        "| 1 | Ann | 2024-01-02 03:04:05 |\n|  | Bo |  |\n"
     )
     folder.into("a.csv", "b.md", "--exclude-edge", "markdown.transcribe")
     assert folder.text("b.md") == folder.text("a.md")

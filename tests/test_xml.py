@@ -55,8 +55,8 @@ SHAPES = {
         [{"a": " x ", "b": 7, "c": " <y>\nz ", "d": "e\n"}],
     ),
     "entities": (
-        '<!DOCTYPE t [<!ENTITY co "A &#38;amp; B">]><t><r a="&co;&amp;&#10;"><b>&co;<!-- c -->&#233;'
-        "</b></r><r><b>&co;</b></r></t>",
+        '<!DOCTYPE t [<!ENTITY co "A &#38;amp; B">]><t><r a="&co;&amp;&#10;"><b>&co;<!-- c -->'
+        "&#233;</b></r><r><b>&co;</b></r></t>",
         [{"a": "A & B&\n", "b": "A & Bé"}, {"a": None, "b": "A & B"}],
     ),
     "namespaces": (
@@ -112,6 +112,14 @@ def test_changes_are_told(folder):
     }
 
 
+def test_long_values_cross_the_parsers_steps(folder):
+    value = "".join(random.Random(3).choices(["é", "😀", "\n", "]", "x", " "], k=60_000))
+    spelt = "x" + value.replace("\n", "\r\n")
+    text = f'<t><r a="{spelt}"><b>{spelt}</b><c><![CDATA[{spelt}]]></c></r></t>'
+    record = etree.fromstring(text)[0]
+    assert read(folder, text) == [{"a": record.get("a"), "b": "x" + value, "c": "x" + value}]
+
+
 def test_what_turns_up_late_takes_one_more_pass(folder):
     late = '<r><a>x</a><b>1</b><b>2.5</b><c u="m">3</c><d><e>1</e></d></r>'
     rows = read(folder, "<t>" + "<r><a>1.50</a><b>1</b><c>2</c></r>" * 30_000 + late + "</t>")
@@ -163,6 +171,7 @@ REFUSED = {
     "no element": "",
     "Extra content": "<t><r a='1'/></t><t/>",
     "--from-encoding": b"<t><r><a>\xe9t\xe9 chaud</a></r></t>",
+    "deeper than 100": "<a>" * 5000,
     "nests deeper": "<t>" + "<a>" * 60 + "</a>" * 60 + "</t>",
 }
 

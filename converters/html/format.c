@@ -32,9 +32,9 @@ static const node html_node = {
 };
 
 static const edge edges[] = {
-    {"html.parse", &html_node, &fields_node, 2000, .module = "html", .symbol = "html_reader"},
-    {"html.transcribe", &fields_node, &html_node, 25, .module = "html", .symbol = "html_writer"},
-    {"html.write", &batches_node, &html_node, 30, .module = "html", .symbol = "html_writer"},
+    {"html.parse", &html_node, &fields_node, 1300, .module = "html", .symbol = "html_reader"},
+    {"html.transcribe", &fields_node, &html_node, 20, .module = "html", .symbol = "html_writer"},
+    {"html.write", &batches_node, &html_node, 25, .module = "html", .symbol = "html_writer"},
     {0},
 };
 

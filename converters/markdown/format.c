@@ -16,8 +16,8 @@ static const node markdown_node = {
 };
 
 static const edge edges[] = {
-    {"markdown.transcribe", &fields_node, &markdown_node, 30, .writer = &markdown_writer},
-    {"markdown.write", &batches_node, &markdown_node, 35, .writer = &markdown_writer},
+    {"markdown.transcribe", &fields_node, &markdown_node, 25, .writer = &markdown_writer},
+    {"markdown.write", &batches_node, &markdown_node, 30, .writer = &markdown_writer},
     {0},
 };
 

@@ -32,7 +32,7 @@ static const node xml_node = {
 };
 
 static const edge edges[] = {
-    {"xml.parse", &xml_node, &fields_node, 200, .module = "xml", .symbol = "xml_reader"},
+    {"xml.parse", &xml_node, &fields_node, 110, .module = "xml", .symbol = "xml_reader"},
     {"xml.transcribe", &fields_node, &xml_node, 15, .module = "xml", .symbol = "xml_writer"},
     {"xml.write", &batches_node, &xml_node, 20, .module = "xml", .symbol = "xml_writer"},
     {0},

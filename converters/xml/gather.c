@@ -88,6 +88,7 @@ status gather_start(gatherer *self, const xml_name *name, error *err) {
         added.keeps_space = parent->keeps_space;
         added.branch = add_member(self, name, (cell){0, CELL_NULL});
     }
+    self->added_count += !self->depth;
     if (!added.branch || (!self->depth && !markup_add_record(self->lane)))
         return FAIL_MEMORY(err);
     added.branch->next_member = 0;

@@ -11,7 +11,8 @@ static outline *add_member(outline *parent, const char *name) {
     if (!added)
         return NULL;
     buffer_append(&parent->members, &added, sizeof(outline *));
-    *added = (outline){.name = memory_copy_text(name), .parent = parent};
+    *added =
+        (outline){.name = memory_copy_text(name), .parent = parent, .depth = parent->depth + 1};
     return added->name && name_index_add(&parent->index, added->name, strlen(name), position)
                ? added
                : NULL;
@@ -67,7 +68,7 @@ bool outline_matches(const outline *self, const char *wanted) {
         if (!is_any && (strlen(self->name) != size || memcmp(self->name, step, size) != 0))
             return false;
         if (!slash || slash == wanted)
-            return !slash || !self->parent->parent;
+            return !slash || self->depth == 1;
         end = slash;
     }
     return false;
@@ -101,10 +102,17 @@ static bool could_be_record(const outline *self) {
     return self->repeats && self->has_members;
 }
 
+/* The root's children, if they are all of one kind. */
+static const outline *only_child(const outline *top) {
+    const outline *root = member_count(top) ? member_at(top, 0) : NULL;
+    return root && member_count(root) == 1 ? member_at(root, 0) : NULL;
+}
+
 status outline_find_repeats(const outline *top, const outline **out, error *err) {
     listing found = {0};
+    const outline *only = only_child(top);
     list_topmost(top, could_be_record, &found);
-    *out = found.first;
+    *out = only && only->repeats ? only : found.first;
     if (found.count > 1) {
         error_hint(err, "Name one after the file, as in FILE::%s.", found.first->name);
         error_set(err, STATUS_USAGE, "several elements could be its records: %s",
@@ -116,14 +124,14 @@ status outline_find_repeats(const outline *top, const outline **out, error *err)
 
 status outline_choose(const outline *top, const outline **out, error *err) {
     const outline *root = member_at(top, 0);
-    const outline *only = member_count(root) == 1 ? member_at(root, 0) : NULL;
+    const outline *only = only_child(top);
     *out = only;
     if (only && (root->is_marked || only->is_marked || !strcmp(only->name, "row")))
         return STATUS_OK;
     TRY(outline_find_repeats(top, out, err));
     if (*out)
         return STATUS_OK;
-    if (only && (only->has_members || only->repeats))
+    if (only && only->has_members)
         *out = only;
     else if (root->has_members || root->has_data)
         *out = root;
@@ -131,7 +139,7 @@ status outline_choose(const outline *top, const outline **out, error *err) {
 }
 
 static bool is_below_root(const outline *self) {
-    return self->parent->parent;
+    return self->depth > 1;
 }
 
 status outline_refuse_name(const outline *top, const char *wanted, error *err) {

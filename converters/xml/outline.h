@@ -10,6 +10,7 @@
 typedef struct outline {
     char *name; /* without a prefix, and as the document spells it */
     struct outline *parent;
+    size_t depth;   /* 1 for the root */
     buffer members; /* pointers */
     name_index index;
 
@@ -31,8 +32,8 @@ void outline_path(const outline *self, buffer *to);
 /* Whether the path is `wanted`, or ends with it if that does not start with a slash. */
 bool outline_matches(const outline *self, const char *wanted);
 
-/* The topmost element that repeats and has members. `*out` is NULL if there is none yet, and
- * several are a failure that lists them. */
+/* The topmost element that repeats, and has members or is the root's only kind of child. `*out` is
+ * NULL if there is none yet, and several are a failure that lists them. */
 MUST_USE status outline_find_repeats(const outline *top, const outline **out, error *err);
 /* The records of a whole document. `*out` is NULL if it is empty. */
 MUST_USE status outline_choose(const outline *top, const outline **out, error *err);

@@ -40,6 +40,8 @@ static xml_name name_of(const xmlChar *local, const xmlChar *prefix, const xmlCh
 static status enter_outline(xml_parser *self, const xml_name *name, int space_count,
                             const xmlChar **spaces) {
     outline *parent = self->current;
+    if (parent->depth == LIMIT_NESTING)
+        return FAIL(self->err, STATUS_LIMIT, "it nests deeper than %d elements", LIMIT_NESTING);
     outline *entered = outline_enter(parent, name->local);
     if (!entered)
         return FAIL_MEMORY(self->err);
@@ -49,7 +51,7 @@ static status enter_outline(xml_parser *self, const xml_name *name, int space_co
     if (entered->count > 1)
         return STATUS_OK;
     entered->is_record = self->wanted && outline_matches(entered, self->wanted);
-    bool is_first_child = parent->parent == &self->top && !self->child_space;
+    bool is_first_child = entered->depth == 2 && !self->child_space;
     if (is_first_child && name->space && !(self->child_space = memory_copy_text(name->space)))
         return FAIL_MEMORY(self->err);
     return STATUS_OK;
@@ -132,7 +134,7 @@ static void on_text(void *context, const xmlChar *text, int size) {
 static void on_quoted_text(void *context, const xmlChar *text, int size) {
     xml_parser *self = parser_of(context);
     const xmlChar *end = text + size;
-    text += size && *text == '\n' && self->after_return;
+    text += size && *text == '\n' && self->after_return && self->gatherer.quoted_end;
     self->after_return = size && end[-1] == '\r';
     for (const xmlChar *stop; (stop = memchr(text, '\r', (size_t)(end - text)));) {
         take_text(context, text, (int)(stop - text), true);
@@ -175,6 +177,11 @@ static void on_error(void *context, xmlError *found) {
     xml_parser *self = context;
     if (self->result || found->level != XML_ERR_FATAL || !found->message)
         return;
+    if (strstr(found->message, "Huge input lookup")) {
+        record(self, FAIL(self->err, STATUS_LIMIT,
+                          "one tag, comment or CDATA section takes more than 10 MB"));
+        return;
+    }
     bool is_cut = self->ended && found->code == XML_ERR_DOCUMENT_END && !self->root_end;
     const char *cause = !is_cut                       ? found->message
                         : self->current == &self->top ? "it has no element"
@@ -223,9 +230,11 @@ status xml_parser_step(xml_parser *self, bool by_tag, error *err) {
     self->ended = !size;
     self->err = err;
     /* The thread's handler also gets the errors of decoding, which would be printed otherwise. */
+    xmlStructuredErrorFunc other_handler = xmlStructuredError;
+    void *other_context = xmlStructuredErrorContext;
     xmlSetStructuredErrorFunc(self, on_error);
     int code = xmlParseChunk(self->context, start, (int)size, self->ended);
-    xmlSetStructuredErrorFunc(NULL, NULL);
+    xmlSetStructuredErrorFunc(other_context, other_handler);
     xmlResetLastError();
     if (!self->result && (self->context->disableSAX || (self->ended && !self->root_end)))
         record(self, FAIL(err, STATUS_DATA, "the XML parser stopped with its error %d", code));

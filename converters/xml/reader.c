@@ -35,10 +35,10 @@ static status find_records(xml_input *self, error *err) {
         return STATUS_OK;
     outline_path(records, &self->path);
     TRY(buffer_status(&self->path, err));
-    if (!records->parent->parent)
+    if (records->depth == 1)
         job_note(self->text.context->job, "no element with members repeats, so the document is one "
                                           "record; FILE::ELEMENT names the records");
-    else if (records->parent->parent->parent)
+    else if (records->depth > 2)
         job_note(self->text.context->job, "the records are the elements %s",
                  buffer_text(&self->path));
     return options_add(&self->text.context->dialect, "path", buffer_text(&self->path), err);

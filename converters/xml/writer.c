@@ -54,7 +54,7 @@ static status follow_existing(xml_output *self, xml_parser *parser, error *err) 
     }
     if (!context->target->item)
         TRY(outline_choose(&parser->top, &records, err));
-    if (records && (!records->parent->parent || records->parent->parent->parent)) {
+    if (records && records->depth != 2) {
         error_hint(err, "To add records at the end of the root, name them, as in FILE::row.");
         return FAIL(err, STATUS_UNFIT, "its records are not the children of its root");
     }
