@@ -10,6 +10,7 @@ extern const converter mysql_converter;
 extern const converter mongodb_converter;
 extern const converter parquet_converter;
 extern const converter arrow_converter;
+extern const converter hdf5_converter;
 extern const converter npy_converter;
 extern const converter records_converter;
 extern const converter bcolz_converter;
@@ -21,11 +22,11 @@ extern const converter markdown_converter;
 
 status registry_fill(graph *known, error *err) {
     static const converter *const all[] = {
-        &rows_converter,    &csv_converter,         &json_converter,  &preview_converter,
-        &sqlite_converter,  &postgresql_converter,  &mysql_converter, &mongodb_converter,
-        &parquet_converter, &arrow_converter,       &npy_converter,   &records_converter,
-        &bcolz_converter,   &compression_converter, &files_converter, &xml_converter,
-        &html_converter,    &markdown_converter,
+        &rows_converter,    &csv_converter,        &json_converter,        &preview_converter,
+        &sqlite_converter,  &postgresql_converter, &mysql_converter,       &mongodb_converter,
+        &parquet_converter, &arrow_converter,      &hdf5_converter,        &npy_converter,
+        &records_converter, &bcolz_converter,      &compression_converter, &files_converter,
+        &xml_converter,     &html_converter,       &markdown_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));
