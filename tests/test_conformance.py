@@ -20,11 +20,13 @@ FORMATS = {
     "arrow": ("{}.arrow", True),
     "gzip": ("{}.jsonl.gz", True),
     "files": ("{}/", True),
+    "hdf5": ("{}.h5", True),
+    "hdfstore": ("hdfstore://{}.h5::/t", True),
     "xml": ("{}.xml", True),
     "html": ("{}.html", False),
 }
 # Formats whose text cannot hold U+0000. Their own suites test the refusal.
-WITHOUT_NUL = {"xml", "html"}
+WITHOUT_NUL = {"hdfstore", "xml", "html"}
 PARTS = [
     "a",
     "NA",

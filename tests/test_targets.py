@@ -20,6 +20,7 @@ TARGETS = [
     "t.db::t",
     "t.parquet",
     "t.arrow",
+    "t.h5::/t",
     "t.xml",
     "t.html",
 ]
