@@ -24,15 +24,11 @@ static status refuse_range(const column *to, error *err) {
                 type_excerpt(to->field).text);
 }
 
-static int128 floor_divide(int128 value, int divisor) {
-    return value / divisor - (value % divisor < 0);
-}
-
 static int128 period_start(const slot *self, int128 ordinal) {
     int128 count = ordinal * self->step + self->shift;
     /* 1970 began on a Thursday. */
     if (self->base == PERIOD_WEEKDAYS)
-        return count + 2 * floor_divide(count + 3, 5);
+        return count + 2 * (int128)floor_divide((int64_t)(count + 3), 5, &(int64_t){0});
     if (self->base == PERIOD_UNITS)
         return count;
     count += 1970 * 12;
