@@ -77,8 +77,9 @@ static status call(const invocation *asked, bool writes_stream, cJSON **answer, 
         .context = &context,
     };
     bool is_remote = what.server && *what.server;
-    /* Only a run into a file or store has anything to clean up. */
-    if (!writes_stream)
+    /* Only a run into a file or store has anything to clean up, or one with a query that would go
+     * on at its owner's cost. */
+    if (!writes_stream || !strncmp(member_text(asked->request, "source"), "athena:", 7))
         catch_interruptions();
     status result = is_remote ? call_server(asked, &what, answer, succeeded, err)
                               : call_here(asked, &context, answer, succeeded, err);

@@ -16,6 +16,7 @@ extern const converter records_converter;
 extern const converter bcolz_converter;
 extern const converter compression_converter;
 extern const converter files_converter;
+extern const converter remote_converter;
 extern const converter xml_converter;
 extern const converter html_converter;
 extern const converter markdown_converter;
@@ -26,7 +27,7 @@ status registry_fill(graph *known, error *err) {
         &sqlite_converter,  &postgresql_converter, &mysql_converter,       &mongodb_converter,
         &parquet_converter, &arrow_converter,      &hdf5_converter,        &npy_converter,
         &records_converter, &bcolz_converter,      &compression_converter, &files_converter,
-        &xml_converter,     &html_converter,       &markdown_converter,
+        &remote_converter,  &xml_converter,        &html_converter,        &markdown_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));

@@ -28,7 +28,7 @@ typedef struct upload_terms {
     /* The version that must still be there at the commit: "" for no file, NULL for anything. */
     const char *replaces;
     const char *folder; /* of the data set that it is a file of, which need not exist; or NULL */
-    bool waits;         /* its commit comes much later, so it holds no bytes after its finish */
+    bool waits;         /* its commit comes much later, so it holds few bytes after its finish */
     const char *media_type; /* may be NULL */
 } upload_terms;
 

@@ -138,6 +138,7 @@ void report_conversion(const request *done, cJSON *out) {
 void report_drop(const request *done, cJSON *out) {
     add_text(out, "status", "dropped");
     add_text(out, "target", done->target.label);
+    report_add_notes(out, done->run.job);
 }
 
 void report_graph(const request *done, cJSON *out) {

@@ -51,7 +51,7 @@ typedef struct level {
 /* A folder may be written anew from its own files. */
 static bool is_in_target(const walker *self, const char *path) {
     const endpoint *target = self->run->target;
-    if (target->remote != self->run->source->remote || !starts_with(path, target->location) ||
+    if (!target->location || !starts_with(path, target->location) ||
         strlen(target->location) <= self->out->base_size)
         return false;
     path += strlen(target->location);
