@@ -86,7 +86,8 @@ foreach(folder rows text pickle codec archive dtype bcolz records npy folder arr
   add_subdirectory(converters/${folder})
 endforeach()
 
-into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.c)
+into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.c
+             cli/show_description.c)
 into_module(regex SOURCES core/pcre/regex.c PACKAGES libpcre2-8)
 into_module(unicode SOURCES rules/unicode/letter_case.c PACKAGES libutf8proc)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)

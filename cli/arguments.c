@@ -11,6 +11,11 @@
 const subcommand subcommands[] = {
     {"convert", "convert", {"source", "target"}, "move a table", show_conversion},
     {"discover", "discover", {"source"}, "show its columns, types and dialect", show_discovery},
+    {"describe",
+     "describe",
+     {"source"},
+     "show counts, ranges, quantiles and histograms",
+     show_description},
     {"head", "convert", {"source"}, "show its first rows (-n N)", NULL},
     {"route", "route", {"source", "target"}, "show the route, without taking it", show_route},
     {"run", "run", {"plan"}, "run the rules of a plan, in YAML or JSON", show_plan},

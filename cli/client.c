@@ -6,6 +6,7 @@
 
 #include "cli/client_paths.h"
 #include "core/input.h"
+#include "lib/answer.h"
 #include "lib/uri.h"
 
 #define LIMIT_SCHEMA_BYTES (8 * MIB)
@@ -133,7 +134,7 @@ static status call_here(calling *self, cJSON **answer, error *err) {
     char *answer_text = NULL;
     bool succeeded =
         request_text && into_call(what->command, request_text, what->context, &answer_text);
-    *(succeeded ? answer : &self->link.problem) = cJSON_Parse(answer_text);
+    *(succeeded ? answer : &self->link.problem) = answer_parse(answer_text);
     cJSON_free(request_text);
     into_free(answer_text);
     return *answer ? STATUS_OK : FAIL_MEMORY(err);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/output.h"
+#include "lib/answer.h"
 #include "lib/token.h"
 
 enum {
@@ -179,7 +180,7 @@ static bool ask_progress(const transfer *of, double *rows, double *fraction) {
         !prepare(&self, &ignored) &&
         !curl_easy_setopt(self.curl, CURLOPT_TIMEOUT_MS, (long)WATCH_TIMEOUT_MILLISECONDS) &&
         !curl_easy_perform(self.curl);
-    cJSON *answer = answered ? cJSON_Parse(buffer_text(&self.answer)) : NULL;
+    cJSON *answer = answered ? answer_parse(buffer_text(&self.answer)) : NULL;
     bool is_running = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(answer, "running"));
     *rows = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(answer, "rows"));
     *fraction = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(answer, "fraction"));
@@ -242,7 +243,7 @@ static status read_answer(transfer *self, cJSON **answer, error *err) {
     if (succeeded && !answer)
         return STATUS_OK;
     const char *report = header_of(self, "Into-Report");
-    cJSON *found = cJSON_Parse(report ? report : buffer_text(&self->answer));
+    cJSON *found = answer_parse(report ? report : buffer_text(&self->answer));
     if (!cJSON_IsObject(found) || (!succeeded && !cJSON_HasObjectItem(found, "detail"))) {
         cJSON_Delete(found);
         return FAIL(err, STATUS_IO, "what answered is not intod");

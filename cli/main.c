@@ -9,6 +9,7 @@
 #include "cli/progress.h"
 #include "cli/show.h"
 #include "converters/registry.h"
+#include "lib/answer.h"
 #include "lib/report.h"
 #include "lib/token.h"
 #include "lib/uri.h"
@@ -39,7 +40,7 @@ static status call_here(const invocation *asked, const into_context *context, cJ
     char *answer_text = NULL;
     if (request_text)
         *succeeded = into_call(asked->what->call, request_text, context, &answer_text);
-    *answer = cJSON_Parse(answer_text);
+    *answer = answer_parse(answer_text);
     cJSON_free(request_text);
     into_free(answer_text);
     return *answer ? STATUS_OK : FAIL_MEMORY(err);
@@ -88,7 +89,7 @@ static status call(const invocation *asked, bool writes_stream, cJSON **answer, 
 }
 
 static void print_json(const cJSON *answer, FILE *to) {
-    char *text = cJSON_Print(answer);
+    char *text = answer_print(answer, true);
     if (text)
         fprintf(to, "%s\n", text);
     cJSON_free(text);

@@ -23,6 +23,11 @@ const char *member_text(const cJSON *object, const char *name) {
     return text ? text : "";
 }
 
+const char *member_digits(const cJSON *object, const char *name) {
+    const cJSON *found = member(object, name);
+    return cJSON_IsNumber(found) && found->valuestring ? found->valuestring : "";
+}
+
 /* Spells out control characters, so that data cannot drive the terminal. Returns the width. */
 static int put_safely(FILE *to, const char *text) {
     int width = 0;
@@ -36,6 +41,10 @@ static int put_safely(FILE *to, const char *text) {
         size -= LARGER(length, 1);
     }
     return width;
+}
+
+void show_text(const char *text) {
+    put_safely(stdout, text);
 }
 
 static void say(const char *start, const char *text) {

@@ -10,6 +10,7 @@ void show_conversion(const cJSON *report, bool dot);
 void show_plan(const cJSON *report, bool dot);
 void show_script(const cJSON *report, bool dot);
 void show_discovery(const cJSON *report, bool dot);
+void show_description(const cJSON *report, bool dot);
 void show_route(const cJSON *report, bool dot);
 void show_formats(const cJSON *report, bool dot);
 void show_graph(const cJSON *report, bool dot);
@@ -20,5 +21,9 @@ void show_problem(const cJSON *problem);
 
 /* The member's text, or "". */
 const char *member_text(const cJSON *object, const char *name);
+/* The digits of a member that is a number, or "". See answer_parse(). */
+const char *member_digits(const cJSON *object, const char *name);
+/* Writes text from data to standard output, so that it cannot drive a terminal. */
+void show_text(const char *text);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "converters/files/files.h"
 #include "lib/database.h"
+#include "lib/describe.h"
 #include "lib/plan_call.h"
 #include "lib/report.h"
 
@@ -22,6 +23,7 @@ static const command commands[] = {
     {"run", .handle = plan_call_run},
     {"route", NEEDS_SOURCE | NEEDS_TARGET | TAKES_RULES, run_route, report_route},
     {"discover", .handle = database_discover},
+    {"describe", .handle = describe_source},
     {"sql", .handle = database_run_script},
     {"drop", NEEDS_TARGET, run_drop, report_drop},
     {"graph", 0, NULL, report_graph},

@@ -38,8 +38,8 @@ typedef struct into_context {
     bool (*before_commit)(void *argument, const char *staged_path, const char *target_path);
 } into_context;
 
-/* Runs "convert", "run", "discover", "route", "drop", "sql" or "graph". On success it returns true
- * and
+/* Runs "convert", "run", "discover", "describe", "route", "drop", "sql" or "graph". On success it
+ * returns true and
  * `*answer` is the report; otherwise `*answer` is an RFC 9457 problem document. Free it with
  * into_free(). It is NULL only if memory ran out. */
 bool into_call(const char *command_name, const char *request_text, const into_context *context,

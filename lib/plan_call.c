@@ -211,18 +211,25 @@ status plan_call_convert(request *self, const into_context *context, error *err)
 
 static status take_schema(const rule *owner, flow *const *inputs, flow **outputs, error *err) {
     (void)outputs;
-    return flow_schema(inputs[0], &((plan_call *)owner->state)->whole->run.schema, err);
+    return flow_schema(inputs[0], ((plan_call *)owner->state)->found, err);
+}
+
+status plan_call_inspect(request *self, const into_context *context, const rule_kind *last,
+                         void *found, error *err) {
+    plan_call call;
+    call_start(&call, self, context);
+    call.plan.scope.dry = true;
+    call.found = found;
+    status result = add_conversion(&call, last, err);
+    if (!result)
+        result = plan_perform(&call.plan, err);
+    call_release(&call);
+    return result;
 }
 
 status plan_call_discover(request *self, const into_context *context, error *err) {
     static const rule_kind schema_rule = {"schema", NULL, 1, true, .apply = take_schema};
-    plan_call call;
-    call_start(&call, self, context);
-    call.plan.scope.dry = true;
-    status result = add_conversion(&call, &schema_rule, err);
-    if (!result)
-        result = plan_perform(&call.plan, err);
+    status result = plan_call_inspect(self, context, &schema_rule, &self->run.schema, err);
     self->run.rows_read = SIZE_UNKNOWN;
-    call_release(&call);
     return result;
 }

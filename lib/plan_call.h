@@ -30,6 +30,7 @@ typedef struct plan_call {
     rule_plan plan;
     plan_end *ends; /* in the order of the rules */
     buffer checks;  /* a pointer for each CheckRule: see lib/plan_check.c */
+    void *found;    /* see plan_call_inspect() */
 } plan_call;
 
 /* Runs the request's "plan". */
@@ -38,6 +39,10 @@ MUST_USE status plan_call_run(request *self, const cJSON *document, const into_c
 /* These are run_convert() and run_discover() for a request that has been read and has rules. */
 MUST_USE status plan_call_convert(request *self, const into_context *context, error *err);
 MUST_USE status plan_call_discover(request *self, const into_context *context, error *err);
+/* Gives the rows of such a request to a final rule that leaves its result in `found`. Nothing is
+ * written. */
+MUST_USE status plan_call_inspect(request *self, const into_context *context, const rule_kind *last,
+                                  void *found, error *err);
 
 /* lib/plan_values.c: sets `values` and `variables` from the document and the request. */
 MUST_USE status plan_values_read(plan_call *self, const cJSON *given, error *err);

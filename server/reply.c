@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/utf8.h"
+#include "lib/answer.h"
 #include "lib/report.h"
 #include "server/exchange.h"
 #include "server/log.h"
@@ -74,7 +75,7 @@ status reply_text(exchange *self, unsigned http_status, const char *media_type, 
 }
 
 status reply_json(exchange *self, unsigned http_status, cJSON *document) {
-    char *text = cJSON_PrintUnformatted(document);
+    char *text = answer_print(document, false);
     char *line = text ? memory_format("%s\n", text) : NULL;
     cJSON_free(text);
     cJSON_Delete(document);

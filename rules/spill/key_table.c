@@ -8,155 +8,176 @@
 #include "core/memory.h"
 
 enum {
-    FIRST_SLOTS = 1024,
+    FIRST_SLOTS = 256,
     /* Up to this many slots stay in a core's cache, so they may as well be sparse. */
-    CACHED_SLOTS = 32768,
+    CACHED_SLOTS = 16384,
     AHEAD = 16,
+    SHORT_BYTES = 12,
+    /* No key starts with this byte. */
+    LONG_MARK = 0xFF,
 };
 
-/* A slot has a hash in its upper half and in its lower the place of an entry, which is never 0.
- * An entry has its number where a record has its size. */
-static uint32_t slot_hash(uint64_t slot) {
-    return (uint32_t)(slot >> 32);
-}
+/* A short key is its own name, filled up with zeros. A long one's is LONG_MARK and its hash. */
+typedef struct key_name {
+    uint64_t head;
+    uint32_t tail; /* in the slot of a long key, the place of its record */
+    uint32_t hash; /* in a slot, 1 + the key's number; 0 if it is empty */
+} key_name;
 
-static const char *slot_entry(const key_table *self, uint64_t slot) {
-    return self->entries.data + (uint32_t)slot;
+static ALWAYS_INLINE bool is_long(key_name name) {
+    return (name.head & 0xFF) == LONG_MARK;
 }
 
 void lookup_release(lookup *self) {
-    buffer_release(&self->hashes);
+    buffer_release(&self->names);
     buffer_release(&self->numbers);
+}
+
+size_t lookup_keep_absent(lookup *self, uint32_t *indexes) {
+    uint32_t *numbers = lookup_numbers(self);
+    key_name *names = (key_name *)self->names.data;
+    size_t count = 0;
+    for (size_t i = 0, length = self->numbers.size / sizeof *numbers; i < length; i++) {
+        indexes[count] = (uint32_t)i;
+        names[count] = names[i];
+        count += numbers[i] == KEY_ABSENT;
+    }
+    memset(numbers, 0xFF, count * sizeof *numbers);
+    return count;
 }
 
 status key_table_start(key_table *self, error *err) {
     key_table_release(self);
-    *self = (key_table){.slots = memory_new(FIRST_SLOTS, sizeof(uint64_t)),
+    *self = (key_table){.slots = memory_new(FIRST_SLOTS, sizeof(key_name)),
                         .mask = FIRST_SLOTS - 1,
                         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     if (getentropy(&self->seed, sizeof self->seed) != 0)
         return FAIL_SYSTEM(err, "cannot seed a hash");
-    return self->slots && buffer_resize(&self->entries, sizeof(uint64_t)) ? STATUS_OK
-                                                                          : FAIL_MEMORY(err);
+    return self->slots ? STATUS_OK : FAIL_MEMORY(err);
 }
 
 size_t key_table_size_bytes(const key_table *self) {
-    return self->entries.size + (self->mask + 1) * sizeof(uint64_t);
+    return self->long_keys.size + (self->mask + 1) * sizeof(key_name);
 }
 
 void key_table_release(key_table *self) {
-    buffer_release(&self->entries);
+    buffer_release(&self->long_keys);
     memory_free(self->slots);
     *self = (key_table){0};
 }
 
-/* Short keys are filled up with zeros, since a branch on their size would be hard to foresee. */
-static ALWAYS_INLINE uint32_t hash_key(const char *record, uint64_t seed) {
-    static const char ones_then_zeros[32] = {-1, -1, -1, -1, -1, -1, -1, -1,
-                                             -1, -1, -1, -1, -1, -1, -1, -1};
-    size_t size = record_key_size(record);
-    const char *key = record + RECORD_HEAD_BYTES;
-    if (size > 16)
-        return (uint32_t)XXH3_64bits_withSeed(key, size, seed);
-    const char *kept = ones_then_zeros + 16 - size;
-    uint64_t filled[2] = {load_64(key) & load_64(kept), load_64(key + 8) & load_64(kept + 8)};
-    return (uint32_t)XXH3_64bits_withSeed(filled, sizeof filled, seed);
+static ALWAYS_INLINE uint32_t hash_of(key_name name, uint64_t seed) {
+    uint64_t words[2] = {name.head, name.tail};
+    return (uint32_t)(is_long(name) ? name.head >> 8
+                                    : XXH3_64bits_withSeed(words, sizeof words, seed));
 }
 
-static ALWAYS_INLINE uint64_t *slot_for(const key_table *self, const char *record, uint32_t hash) {
-    for (size_t at = hash;; at++) {
-        uint64_t *slot = &self->slots[at & self->mask];
-        if (!*slot ||
-            (slot_hash(*slot) == hash && record_same_key(record, slot_entry(self, *slot))))
+static ALWAYS_INLINE key_name name_of(const char *record, uint64_t seed) {
+    static const char ones_then_zeros[2 * SHORT_BYTES] = {-1, -1, -1, -1, -1, -1,
+                                                          -1, -1, -1, -1, -1, -1};
+    size_t size = record_key_size(record);
+    const char *key = record + RECORD_HEAD_BYTES;
+    key_name name = {0};
+    if (size > SHORT_BYTES) {
+        name.head = XXH3_64bits_withSeed(key, size, seed) | LONG_MARK;
+    } else {
+        const char *kept = ones_then_zeros + SHORT_BYTES - size;
+        name = (key_name){load_64(key) & load_64(kept), load_32(key + 8) & load_32(kept + 8)};
+    }
+    name.hash = hash_of(name, seed);
+    return name;
+}
+
+static ALWAYS_INLINE key_name *slot_for(const key_table *self, key_name name, const records *keys,
+                                        size_t index) {
+    for (size_t at = name.hash;; at++) {
+        key_name *slot = &self->slots[at & self->mask];
+        if (!slot->hash || (slot->head == name.head &&
+                            (is_long(name) ? record_same_key(records_at(keys, index),
+                                                             self->long_keys.data + slot->tail)
+                                           : slot->tail == name.tail)))
             return slot;
     }
 }
 
-static ALWAYS_INLINE size_t find_all(const key_table table, const records keys,
-                                     const uint32_t *hashes, uint32_t *numbers, bool fetches) {
-    size_t absent_count = 0;
-    for (size_t i = 0; i < keys.count; i++) {
-        if (fetches && i + 2 * (size_t)AHEAD < keys.count) {
-            __builtin_prefetch(&table.slots[hashes[i + 2 * (size_t)AHEAD] & table.mask]);
-            __builtin_prefetch(slot_entry(&table, table.slots[hashes[i + AHEAD] & table.mask]));
-        }
-        uint64_t slot = *slot_for(&table, records_at(&keys, i), hashes[i]);
-        numbers[i] = slot ? load_32(slot_entry(&table, slot)) : KEY_ABSENT;
-        absent_count += numbers[i] == KEY_ABSENT;
-    }
-    return absent_count;
-}
-
 __attribute__((flatten)) status key_table_find(key_table *self, const records *keys, lookup *out,
                                                error *err) {
-    if (!buffer_resize(&out->hashes, keys->count * sizeof(uint32_t)) ||
-        !buffer_resize(&out->numbers, keys->count * sizeof(uint32_t)))
-        return FAIL_MEMORY(err);
-    uint32_t *hashes = (uint32_t *)out->hashes.data;
     const records list = *keys;
+    /* The names after the last are only looked ahead at. */
+    if (!buffer_resize(&out->names, (list.count + AHEAD) * sizeof(key_name)) ||
+        !buffer_resize(&out->numbers, list.count * sizeof(uint32_t)))
+        return FAIL_MEMORY(err);
+    key_name *names = (key_name *)out->names.data;
+    uint32_t *numbers = lookup_numbers(out);
     uint64_t seed = self->seed;
     for (size_t i = 0; i < list.count; i++)
-        hashes[i] = hash_key(records_at(&list, i), seed);
+        names[i] = name_of(records_at(&list, i), seed);
+    memset(names + list.count, 0, AHEAD * sizeof *names);
     pthread_rwlock_rdlock(&self->lock);
-    const key_table view = {seed, self->entries, self->slots, self->mask};
-    out->absent_count = self->mask < CACHED_SLOTS
-                            ? find_all(view, list, hashes, lookup_numbers(out), false)
-                            : find_all(view, list, hashes, lookup_numbers(out), true);
+    const key_table view = {seed, self->long_keys, self->slots, self->mask};
+    size_t absent_count = 0;
+    for (size_t i = 0; i < list.count; i++) {
+        __builtin_prefetch(&view.slots[names[i + AHEAD].hash & view.mask]);
+        uint32_t number = slot_for(&view, names[i], &list, i)->hash - 1;
+        absent_count += number == KEY_ABSENT;
+        numbers[i] = number;
+    }
     pthread_rwlock_unlock(&self->lock);
+    out->absent_count = absent_count;
     return STATUS_OK;
 }
 
-static bool grow(key_table *self) {
-    size_t mask = self->mask * 2 + 1;
-    uint64_t *slots = memory_new(mask + 1, sizeof *slots);
+static size_t most_keys(size_t mask) {
+    return mask / (mask < CACHED_SLOTS ? 8 : 2);
+}
+
+status key_table_reserve(key_table *self, size_t count, error *err) {
+    size_t mask = self->mask;
+    while (most_keys(mask) < count)
+        mask = mask * 2 + 1;
+    key_name *slots = memory_new(mask + 1, sizeof *slots);
     if (!slots)
-        return false;
-    for (const uint64_t *old = self->slots; old <= self->slots + self->mask; old++) {
-        if (!*old)
+        return FAIL_MEMORY(err);
+    for (const key_name *old = self->slots; old <= self->slots + self->mask; old++) {
+        if (!old->hash)
             continue;
-        size_t at = slot_hash(*old);
-        while (slots[at & mask])
+        size_t at = hash_of(*old, self->seed);
+        while (slots[at & mask].hash)
             at++;
         slots[at & mask] = *old;
     }
     memory_free(self->slots);
     self->slots = slots;
     self->mask = mask;
-    return true;
+    return STATUS_OK;
 }
 
-static bool add_entry(key_table *self, const char *record, uint32_t hash, uint64_t *slot) {
-    size_t key_size = record_key_size(record);
-    size_t size = RECORD_HEAD_BYTES + key_size;
-    size_t place = self->entries.size;
-    if (place + size > UINT32_MAX || !buffer_resize(&self->entries, place + size))
-        return false;
-    char *to = self->entries.data + place;
-    copy_padded(to, record, size);
-    record_set_sizes(to, self->count, key_size);
-    *slot = (uint64_t)hash << 32 | place;
-    self->count++;
-    return true;
-}
-
-static bool add_all(key_table *self, const records *keys, lookup *found, buffer *added) {
-    const uint32_t *hashes = (const uint32_t *)found->hashes.data;
+static status add_all(key_table *self, const records *keys, lookup *found, buffer *added,
+                      error *err) {
+    const key_name *names = (const key_name *)found->names.data;
     uint32_t *numbers = lookup_numbers(found);
     for (uint32_t i = 0; i < keys->count; i++) {
         if (numbers[i] != KEY_ABSENT)
             continue;
-        if (self->count > self->mask / (self->mask < CACHED_SLOTS ? 8 : 2) && !grow(self))
-            return false;
-        if (i + AHEAD < keys->count)
-            __builtin_prefetch(&self->slots[hashes[i + AHEAD] & self->mask]);
-        uint64_t *slot = slot_for(self, records_at(keys, i), hashes[i]);
-        if (!*slot && added)
+        __builtin_prefetch(&self->slots[names[i + AHEAD].hash & self->mask]);
+        key_name *slot = slot_for(self, names[i], keys, i);
+        numbers[i] = slot->hash ? slot->hash - 1 : (uint32_t)self->count;
+        if (slot->hash)
+            continue;
+        key_name made = {names[i].head, names[i].tail, (uint32_t)self->count + 1};
+        if (is_long(made)) {
+            const char *record = records_at(keys, i);
+            made.tail = (uint32_t)self->long_keys.size;
+            buffer_append(&self->long_keys, record, RECORD_HEAD_BYTES + record_key_size(record));
+            TRY(buffer_status(&self->long_keys, err));
+        }
+        *slot = made;
+        if (added)
             buffer_append(added, &i, sizeof i);
-        if (!*slot && !add_entry(self, records_at(keys, i), hashes[i], slot))
-            return false;
-        numbers[i] = load_32(slot_entry(self, *slot));
+        if (++self->count > most_keys(self->mask))
+            TRY(key_table_reserve(self, self->count, err));
     }
-    return !added || !added->failed;
+    return added ? buffer_status(added, err) : STATUS_OK;
 }
 
 status key_table_add(key_table *self, const records *keys, lookup *found, buffer *added,
@@ -164,7 +185,7 @@ status key_table_add(key_table *self, const records *keys, lookup *found, buffer
     if (!found->absent_count)
         return STATUS_OK;
     pthread_rwlock_wrlock(&self->lock);
-    bool done = add_all(self, keys, found, added);
+    status result = add_all(self, keys, found, added, err);
     pthread_rwlock_unlock(&self->lock);
-    return done ? STATUS_OK : FAIL_MEMORY(err);
+    return result;
 }

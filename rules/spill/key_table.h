@@ -9,11 +9,11 @@
 
 #define KEY_ABSENT UINT32_MAX
 
-/* A zeroed table may be released. */
+/* A zeroed table may be released. Its user keeps it under 4 GiB. */
 typedef struct key_table {
     uint64_t seed;
-    buffer entries;
-    uint64_t *slots;
+    buffer long_keys;
+    struct key_name *slots;
     size_t mask;
     size_t count;
     pthread_rwlock_t lock;
@@ -21,7 +21,7 @@ typedef struct key_table {
 
 /* What was looked up for some records. A zeroed one is ready. */
 typedef struct lookup {
-    buffer hashes;
+    buffer names;
     buffer numbers; /* uint32 */
     size_t absent_count;
 } lookup;
@@ -30,10 +30,15 @@ static inline uint32_t *lookup_numbers(const lookup *self) {
     return (uint32_t *)self->numbers.data;
 }
 
+/* Forgets the records that were found. Lists the indexes of the others, and returns their number.
+ */
+size_t lookup_keep_absent(lookup *self, uint32_t *indexes);
 void lookup_release(lookup *self);
 
 /* Empties the table. */
 MUST_USE status key_table_start(key_table *self, error *err);
+/* Makes room for so many keys, while no other thread uses the table. */
+MUST_USE status key_table_reserve(key_table *self, size_t count, error *err);
 /* Any thread, also while another adds. */
 MUST_USE status key_table_find(key_table *self, const records *keys, lookup *out, error *err);
 /* One at a time: gives a number to each record that key_table_find() left without. Unless it is

@@ -251,6 +251,8 @@ static status merging_claim(void *context, size_t lane, claim *claimed, error *e
 static status merging_work(void *context, size_t lane, error *err) {
     const merging *self = context;
     TRY(merged_sort(&self->pieces[lane], err));
+    if (!self->ops->work)
+        return STATUS_OK;
     return self->ops->work(self->context, self->lanes + lane * self->ops->lane_size,
                            &self->pieces[lane], err);
 }
@@ -276,7 +278,8 @@ status merge_each(const sorter *from, const merge_ops *ops, void *context, error
         result = pipeline_run(owner->workers, &steps, &self, err);
     for (size_t i = 0; has_lanes && i < lane_count; i++) {
         merged_release(&self.pieces[i]);
-        ops->release(self.lanes + i * ops->lane_size);
+        if (ops->release)
+            ops->release(self.lanes + i * ops->lane_size);
     }
     merge_close(&self.merge);
     memory_free(self.pieces);

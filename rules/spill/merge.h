@@ -51,7 +51,8 @@ static inline size_t merged_key_end(const merged *self, size_t first) {
 const char **merged_cursors(merged *self);
 void merged_release(merged *self);
 
-/* A pipeline over the sorted pieces, with a zeroed lane for each that is under way. */
+/* A pipeline over the sorted pieces, with a zeroed lane for each that is under way. Only `turn`
+ * must be set. */
 typedef struct merge_ops {
     size_t lane_size;
     status (*work)(void *context, void *lane, merged *next, error *err); /* any thread */

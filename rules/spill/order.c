@@ -3,8 +3,8 @@
 #include "rules/spill/order.h"
 
 enum {
-    MOST_DIGIT_BITS = 13,
-    FEW = 24,
+    DIGIT_BITS = 11,
+    FEW = 16,
     AHEAD = 16,
 };
 
@@ -38,12 +38,6 @@ static ALWAYS_INLINE uint64_t word_at(const char *bytes, const entry *of, size_t
     return left >= 8 ? word : word & ~(UINT64_MAX >> 8 * left);
 }
 
-static void load_words(const sorting *self, range part) {
-    entry *entries = self->entries + part.first;
-    for (size_t i = 0; i < part.count; i++)
-        entries[i].word = word_at(self->bytes, &entries[i], part.depth);
-}
-
 static ALWAYS_INLINE bool comes_before(const char *bytes, entry a, const entry *b, size_t depth) {
     if (LIKELY(a.word != b->word))
         return a.word < b->word;
@@ -56,72 +50,122 @@ static ALWAYS_INLINE bool comes_before(const char *bytes, entry a, const entry *
     return false;
 }
 
-/* Quick if no entry has far to go. */
-static void insert_each(const char *bytes, const entry *from, entry *to, size_t count,
-                        size_t depth) {
-    for (size_t i = 0; i < count; i++) {
-        entry moved = from[i];
+static void insert_each(const char *bytes, entry *entries, size_t count, size_t depth) {
+    for (size_t i = 1; i < count; i++) {
+        entry moved = entries[i];
         size_t at = i;
-        for (; at && comes_before(bytes, moved, &to[at - 1], depth); at--)
-            to[at] = to[at - 1];
-        to[at] = moved;
+        for (; at && comes_before(bytes, moved, &entries[at - 1], depth); at--)
+            entries[at] = entries[at - 1];
+        entries[at] = moved;
     }
 }
 
-static void distribute(const sorting *self, range part, uint64_t least, uint64_t span) {
+/* What the words of a range have in common. */
+typedef struct spread {
+    uint64_t least;
+    uint64_t most;
+    bool goes_on; /* some key is longer than its word */
+} spread;
+
+static ALWAYS_INLINE spread find_spread(const sorting *self, range part, bool loads) {
     entry *entries = self->entries + part.first;
-    entry *spare = self->spare + part.first;
-    int bits = SMALLER(MOST_DIGIT_BITS, 33 - __builtin_clz(part.count));
-    int shift = LARGER(64 - __builtin_clzll(span) - bits, 0);
-    size_t bucket_count = (size_t)(span >> shift) + 1;
-    uint32_t ends[1 << MOST_DIGIT_BITS];
-    memset(ends, 0, bucket_count * sizeof *ends);
-    for (size_t i = 0; i < part.count; i++)
-        ends[(entries[i].word - least) >> shift]++;
-    uint32_t largest = 0;
-    for (uint32_t i = 0, total = 0; i < bucket_count; i++) {
-        uint32_t count = ends[i];
-        largest = LARGER(largest, count);
-        ends[i] = total;
-        total += count;
+    spread found = {UINT64_MAX};
+    uint32_t longest = 0;
+    for (size_t i = 0; i < part.count; i++) {
+        if (loads)
+            entries[i].word = word_at(self->bytes, &entries[i], part.depth);
+        found.least = SMALLER(found.least, entries[i].word);
+        found.most = LARGER(found.most, entries[i].word);
+        longest = LARGER(longest, entries[i].key_size);
     }
-    for (size_t i = 0; i < part.count; i++)
-        spare[ends[(entries[i].word - least) >> shift]++] = entries[i];
-    /* Small buckets in a row are finished together, on their way back. */
-    uint32_t done = 0;
-    for (uint32_t i = 0, first = 0; largest > FEW && i < bucket_count; first = ends[i++]) {
-        uint32_t count = ends[i] - first;
-        if (count <= FEW)
+    found.goes_on = longest > part.depth + 8;
+    return found;
+}
+
+static void counts_to_starts(uint32_t *counts, size_t count) {
+    for (uint32_t i = 0, total = 0; i < count; i++) {
+        uint32_t own = counts[i];
+        counts[i] = total;
+        total += own;
+    }
+}
+
+/* Sorts by the `bits` of each word's distance from `least` that lie above `shift`, in two digits.
+ */
+static void sort_by_digits(entry *entries, entry *spare, size_t count, uint64_t least, int shift,
+                           int bits) {
+    uint32_t low[1 << DIGIT_BITS];
+    uint32_t high[1 << DIGIT_BITS];
+    int low_width = (bits + 1) / 2;
+    uint32_t mask = (1U << low_width) - 1;
+    memset(low, 0, sizeof *low << low_width);
+    memset(high, 0, sizeof *high << (bits - low_width));
+    for (size_t i = 0; i < count; i++) {
+        uint64_t digits = (entries[i].word - least) >> shift;
+        low[digits & mask]++;
+        high[digits >> low_width]++;
+    }
+    counts_to_starts(low, (size_t)1 << low_width);
+    counts_to_starts(high, (size_t)1 << (bits - low_width));
+    for (size_t i = 0; i < count; i++)
+        spare[low[(entries[i].word - least) >> shift & mask]++] = entries[i];
+    for (size_t i = 0; i < count; i++)
+        entries[high[(spare[i].word - least) >> shift >> low_width]++] = spare[i];
+}
+
+/* Finds where the digits have left entries that may be out of order, and sorts those or lists them.
+ */
+static void settle_ties(const sorting *self, range part, spread words, int shift) {
+    entry *entries = self->entries + part.first;
+    for (uint32_t i = 1; i < part.count; i++) {
+        uint64_t word = entries[i].word;
+        if (LIKELY(words.goes_on ? word > entries[i - 1].word : word >= entries[i - 1].word))
             continue;
-        insert_each(self->bytes, spare + done, entries + done, first - done, part.depth);
-        memcpy(entries + first, spare + first, count * sizeof *entries);
-        buffer_append(self->ranges, &(range){part.first + first, count, part.depth}, sizeof part);
-        done = ends[i];
+        uint64_t digits = (word - words.least) >> shift;
+        uint32_t first = i - 1;
+        while (first && (entries[first - 1].word - words.least) >> shift == digits)
+            first--;
+        while (i < part.count && (entries[i].word - words.least) >> shift == digits)
+            i++;
+        if (i - first <= FEW)
+            insert_each(self->bytes, entries + first, i - first, part.depth);
+        else
+            buffer_append(self->ranges, &(range){part.first + first, i - first, part.depth},
+                          sizeof part);
     }
-    insert_each(self->bytes, spare + done, entries + done, part.count - done, part.depth);
 }
 
-static void sort_range(const sorting *self, range part) {
-    entry *entries = self->entries + part.first;
-    for (;;) {
-        uint64_t least = UINT64_MAX;
-        uint64_t most = 0;
-        for (size_t i = 0; i < part.count; i++) {
-            least = SMALLER(least, entries[i].word);
-            most = LARGER(most, entries[i].word);
-        }
-        bool goes_on = entries[0].key_size > part.depth + 8;
-        uint32_t shared_bytes = least == most ? 8 : (uint32_t)__builtin_clzll(least ^ most) / 8;
-        if (least == most && !goes_on)
-            return;
-        /* New words are worth their loads if the old ones would leave many ties. */
-        if (!goes_on || shared_bytes < 4) {
-            distribute(self, part, least, most - least);
-            return;
-        }
-        part.depth += shared_bytes;
-        load_words(self, part);
+static void sort_range(const sorting *self, range part, spread words) {
+    /* New words are worth their loads if the old ones would leave many ties. */
+    while (words.goes_on && (words.least ^ words.most) <= UINT32_MAX) {
+        uint64_t differing = words.least ^ words.most;
+        part.depth += differing ? (uint32_t)__builtin_clzll(differing) / 8 : 8;
+        words = find_spread(self, part, true);
     }
+    if (words.least == words.most)
+        return;
+    int span_bits = 64 - __builtin_clzll(words.most - words.least);
+    int count_bits = 32 - __builtin_clz(part.count);
+    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * count_bits - 2));
+    sort_by_digits(self->entries + part.first, self->spare + part.first, part.count, words.least,
+                   span_bits - bits, bits);
+    if (bits < span_bits || words.goes_on)
+        settle_ties(self, part, words, span_bits - bits);
+}
+
+/* Returns how many of their first eight bytes all keys share. */
+static uint32_t list_entries(order *self, const char *bytes, entry *entries, size_t count) {
+    uint64_t first = load_64(bytes + RECORD_HEAD_BYTES);
+    uint64_t differing = 0;
+    size_t longest_bytes = 0;
+    for (size_t i = 0, at = 0, size; i < count; i++, at += size) {
+        size = record_size(bytes + at);
+        longest_bytes = LARGER(longest_bytes, size);
+        differing |= load_64(bytes + at + RECORD_HEAD_BYTES) ^ first;
+        entries[i] = (entry){0, (uint32_t)at, (uint32_t)record_key_size(bytes + at)};
+    }
+    self->longest_bytes = longest_bytes;
+    return differing ? (uint32_t)__builtin_ctzll(differing) / 8 : 8;
 }
 
 status order_records(order *self, const buffer *bytes, size_t count, bool is_sorted, error *err) {
@@ -132,25 +176,16 @@ status order_records(order *self, const buffer *bytes, size_t count, bool is_sor
                           &self->ranges};
     const char **sorted = self->records = (const char **)self->spare.data;
     self->count = count;
-    size_t longest_bytes = 0;
-    for (size_t i = 0, at = 0, size; i < count; i++, at += size) {
-        size = record_size(with.bytes + at);
-        longest_bytes = LARGER(longest_bytes, size);
-        if (is_sorted) {
-            sorted[i] = with.bytes + at;
-            continue;
-        }
-        entry made = {0, (uint32_t)at, (uint32_t)record_key_size(with.bytes + at)};
-        made.word = word_at(with.bytes, &made, 0);
-        with.entries[i] = made;
-    }
-    self->longest_bytes = longest_bytes;
+    for (size_t i = 0, at = 0; is_sorted && i < count; at += record_size(sorted[i++]))
+        sorted[i] = with.bytes + at;
     if (is_sorted || !count)
         return STATUS_OK;
-    sort_range(&with, (range){0, (uint32_t)count, 0});
+    range part = {0, (uint32_t)count, list_entries(self, with.bytes, with.entries, count)};
+    sort_range(&with, part, find_spread(&with, part, true));
     while (self->ranges.size) {
-        self->ranges.size -= sizeof(range);
-        sort_range(&with, *(const range *)(self->ranges.data + self->ranges.size));
+        self->ranges.size -= sizeof part;
+        memcpy(&part, self->ranges.data + self->ranges.size, sizeof part);
+        sort_range(&with, part, find_spread(&with, part, false));
     }
     for (size_t i = 0; i < count; i++)
         sorted[i] = with.bytes + with.entries[i].start;

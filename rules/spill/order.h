@@ -11,7 +11,7 @@
 typedef struct order {
     const char **records; /* the result, which the caller may overwrite */
     size_t count;
-    size_t longest_bytes;
+    size_t longest_bytes; /* unless they were only listed */
     buffer entries;
     buffer spare;
     buffer ranges;

@@ -74,6 +74,15 @@ status shelf_place(shelf *self, shelf_lane *lane, error *err) {
     return buffer_status(&self->items, err);
 }
 
+status shelf_add(shelf *self, const batch *rows, error *err) {
+    shelf_lane lane = {0};
+    status result = shelf_put(self, &lane, rows, err);
+    if (!result)
+        result = shelf_place(self, &lane, err);
+    shelf_lane_release(&lane);
+    return result;
+}
+
 void shelf_claim(const shelf *self, shelf_cursor *at, shelf_lane *lane, piece *next) {
     size_t count = self->items.size / sizeof(shelved);
     next->claim.ended = at->index == count;

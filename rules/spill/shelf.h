@@ -33,6 +33,8 @@ MUST_USE status shelf_start(shelf *self, job *owner, const field *schema, error 
 MUST_USE status shelf_put(shelf *self, shelf_lane *lane, const batch *rows, error *err);
 /* In order: places what the lane has put after all that is there. */
 MUST_USE status shelf_place(shelf *self, shelf_lane *lane, error *err);
+/* Both of the above. */
+MUST_USE status shelf_add(shelf *self, const batch *rows, error *err);
 /* The halves of a reader. The rows are then in the lane, and in the piece. */
 void shelf_claim(const shelf *self, shelf_cursor *at, shelf_lane *lane, piece *next);
 MUST_USE status shelf_decode(const shelf *self, shelf_lane *lane, piece *next, error *err);

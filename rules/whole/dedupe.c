@@ -42,7 +42,7 @@ static status dedupe_start(void *state, const field *schema, error *err) {
         record_format_add_key(&self->format, i, (key_style){0});
     sorter_start(&self->keys, owner);
     TRY(shelf_start(&self->kept, owner, schema, err));
-    self->most_seen_bytes = spill_free_bytes(owner) / 16;
+    self->most_seen_bytes = SMALLER(spill_free_bytes(owner) / 16, 1024 * MIB);
     self->asks_seen = !self->needs_last;
     return key_table_start(&self->seen, err);
 }
@@ -52,15 +52,7 @@ static status drop_seen(const deduping *self, dedupe_lane *mine, batch **rows, e
     uint32_t *chosen = row_choice_room(&mine->choice, mine->keys.count);
     if (!chosen)
         return FAIL_MEMORY(err);
-    uint32_t *numbers = lookup_numbers(&mine->found);
-    uint32_t *hashes = (uint32_t *)mine->found.hashes.data;
-    size_t count = 0;
-    for (size_t row = 0, length = mine->keys.count; row < length; row++) {
-        chosen[count] = (uint32_t)row;
-        hashes[count] = hashes[row];
-        count += numbers[row] == KEY_ABSENT;
-    }
-    memset(numbers, 0xFF, count * sizeof *numbers);
+    size_t count = lookup_keep_absent(&mine->found, chosen);
     TRY(column_renew(&mine->choice.kept, &self->kept.schema, err));
     column_append_rows(&mine->choice.kept, *rows, chosen, count);
     *rows = &mine->choice.kept;
@@ -227,12 +219,6 @@ static status dedupe_apply(const rule *asked, flow *const *inputs, flow **output
     return flow_from_result(asked, result, &reader, self, dedupe_free, outputs, err);
 }
 
-static status dedupe_need(const rule *self, column_need *need, error *err) {
-    (void)err;
-    need->all |= !setting_count(setting_find(self->settings, "columns"));
-    return STATUS_OK;
-}
-
 const rule_kind dedupe_rule = {
     "DedupeRule",
     (const parameter[]){{"columns", PARAMETER_TEXTS, false, true},
@@ -240,6 +226,6 @@ const rule_kind dedupe_rule = {
                         {0}},
     1,
     .use = COLUMNS_PASSED,
-    .need = dedupe_need,
+    .need = need_all_unless_named,
     .apply = dedupe_apply,
 };

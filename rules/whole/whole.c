@@ -1,8 +1,19 @@
 #include "rules/whole/whole.h"
 
+#include "core/parse.h"
+
 const rule_kind *const whole_rules[] = {
-    &sort_rule,       &dedupe_rule, &left_join_rule, &inner_join_rule, &right_join_rule,
-    &outer_join_rule, NULL,
+    &sort_rule,
+    &dedupe_rule,
+    &aggregate_rule,
+    &left_join_rule,
+    &inner_join_rule,
+    &right_join_rule,
+    &outer_join_rule,
+    &describe_rule,
+    &pivot_rule,
+    &fill_rule,
+    NULL,
 };
 
 status format_add_keys(record_format *to, const field *table, const setting *names, key_style style,
@@ -56,4 +67,23 @@ status batch_from_cursors(batch *to, const field *schema, const char **cursors, 
 
 void records_lane_release(void *lane) {
     records_release(lane);
+}
+
+status need_all_unless_named(const rule *self, column_need *need, error *err) {
+    (void)err;
+    need->all |= !setting_count(setting_find(self->settings, "columns"));
+    return STATUS_OK;
+}
+
+status column_append_setting(column *to, const setting *value, error *err) {
+    buffer text = {0};
+    buffer_append_text(&text, value->text);
+    status result = buffer_status(&text, err);
+    if (!result && (type_is_nested(to->field->type) ||
+                    !column_append_parsed(to, text.data, text.size, PARSE_ASKED))) {
+        result = value_refuse(to->field, text.data, text.size, err);
+        error_at_column(err, to->field->name);
+    }
+    buffer_release(&text);
+    return result ? result : column_status(to, err);
 }

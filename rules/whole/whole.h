@@ -43,4 +43,9 @@ MUST_USE status batch_from_cursors(batch *to, const field *schema, const char **
 /* The `release` of a sink whose lane is a `records`. */
 void records_lane_release(void *lane);
 
+/* The `need` of a rule that takes every column unless its "columns" names some. */
+status need_all_unless_named(const rule *self, column_need *need, error *err);
+/* Appends a scalar as a value of the column's type; STATUS_UNFIT if it is none. */
+MUST_USE status column_append_setting(column *to, const setting *value, error *err);
+
 #endif
