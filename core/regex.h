@@ -27,7 +27,7 @@ typedef struct regex_ops {
     const char *(*group_name)(const regex *self, size_t number); /* NULL if it has none */
     /* Finds the first match at or after the offset `from`. `*groups` is NULL if there is none, and
      * else has a span for each group number, valid until the matcher's next use. `*matcher` starts
-     * as NULL and is made when needed. */
+     * as NULL and is made when needed. `from` is 0 unless the text is that of its last use. */
     status (*match)(const regex *self, regex_matcher **matcher, const char *text, size_t size,
                     size_t from, const regex_span **groups, error *err);
     void (*matcher_free)(regex_matcher *matcher); /* `matcher` may be NULL */

@@ -1,6 +1,7 @@
 #include "core/regex.h"
 
 #include "core/memory.h"
+#include "core/utf8.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -8,14 +9,18 @@
 /* What backtracking may take, in compiled code and in the interpreter. */
 #define LIMIT_BACKTRACK_BYTES (8 * MIB)
 
+/* Compiled for text that may be invalid, PCRE2 10.42's machine code lets \S, \D and \W match
+ * nothing but ASCII. So such text has a second, interpreted form of the pattern. */
 struct regex {
     pcre2_code *code;
+    pcre2_code *lenient;
     uint32_t group_count;
 };
 
 struct regex_matcher {
     pcre2_match_data *data;
     uint32_t span_count;
+    bool is_valid; /* the latest text, so that further matches in it need no check */
     pcre2_match_context *context;
     pcre2_jit_stack *stack; /* made once the default of 32 KiB has proved too small */
 };
@@ -27,8 +32,10 @@ static status refuse(int code, status kind, const char *what, error *err) {
 }
 
 static void regex_free(regex *self) {
-    if (self)
-        pcre2_code_free(self->code);
+    if (!self)
+        return;
+    pcre2_code_free(self->code);
+    pcre2_code_free(self->lenient);
     memory_free(self);
 }
 
@@ -39,9 +46,12 @@ static status regex_compile(const char *pattern, regex **out, error *err) {
     *out = NULL;
     if (!self)
         return FAIL_MEMORY(err);
-    self->code = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-                               PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
-    if (!self->code) {
+    self->code =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED, PCRE2_UTF, &code, &offset, NULL);
+    if (self->code)
+        self->lenient = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                                      PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &code, &offset, NULL);
+    if (!self->lenient) {
         regex_free(self);
         return refuse(code, STATUS_USAGE, "is no regular expression", err);
     }
@@ -101,11 +111,18 @@ static status regex_match(const regex *self, regex_matcher **matcher, const char
         return FAIL_MEMORY(err);
     regex_matcher *mine = *matcher;
     PCRE2_SPTR subject = (PCRE2_SPTR)(text ? text : "");
-    int code = pcre2_match(self->code, subject, size, from, 0, mine->data, mine->context);
+    if (!from)
+        mine->is_valid = utf8_valid_size((const char *)subject, size, SIMD_PORTABLE) == size;
+    const pcre2_code *form = mine->is_valid && (from >= size || (subject[from] & 0xC0) != 0x80)
+                                 ? self->code
+                                 : self->lenient;
+    int code = pcre2_match(form, subject, size, from, form == self->code ? PCRE2_NO_UTF_CHECK : 0,
+                           mine->data, mine->context);
     if (code == PCRE2_ERROR_JIT_STACKLIMIT && !mine->stack) {
         mine->stack = pcre2_jit_stack_create(64 * KIB, LIMIT_BACKTRACK_BYTES, NULL);
         pcre2_jit_stack_assign(mine->context, NULL, mine->stack);
-        code = pcre2_match(self->code, subject, size, from, 0, mine->data, mine->context);
+        code = pcre2_match(form, subject, size, from, form == self->code ? PCRE2_NO_UTF_CHECK : 0,
+                           mine->data, mine->context);
     }
     if (code < 0)
         return code == PCRE2_ERROR_NOMATCH ? STATUS_OK : refuse(code, STATUS_LIMIT, "gave up", err);
