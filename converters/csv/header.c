@@ -129,12 +129,7 @@ static status name_columns(detector *self, size_t top, size_t count, error *err)
         if (!field_add(&out->columns, name, size, TYPE_STRING))
             return FAIL_MEMORY(err);
     }
-    size_t renamed;
-    TRY(field_make_names_unique(&out->columns, &renamed, err));
-    if (renamed)
-        job_note(self->job, "%zu repeated column name%s got an ending such as _2", renamed,
-                 plural(renamed));
-    return STATUS_OK;
+    return heading_make_names_unique(&out->columns, self->job, err);
 }
 
 /* Separators at the end of the lines make no columns, if no name and no value follows them. */

@@ -58,6 +58,8 @@ static uint32_t classify(evidence *self, syntax written, const char *text, size_
     }
     if (plain && moment_parse(text, size, &out->moment))
         return moment_seen(&out->moment);
+    if (self->spelt & SPELT_DURATION_CELLS && duration_parse(text, size, &out->moment))
+        return moment_seen(&out->moment);
     out->truth = is_word(text, size, "true", written);
     if (out->truth || is_word(text, size, "false", written))
         return SEEN_BOOL;
@@ -111,6 +113,8 @@ static field temporal_type(uint32_t seen) {
         return (field){.type = TYPE_DATE};
     case SEEN_TIME:
         return (field){.type = TYPE_TIME, .unit = unit};
+    case SEEN_DURATION:
+        return (field){.type = TYPE_DURATION, .unit = unit};
     case SEEN_LOCAL:
     case SEEN_LOCAL | SEEN_DATE:
         return (field){.type = TYPE_TIMESTAMP, .unit = unit};
@@ -141,6 +145,8 @@ spelling evidence_spelling(const evidence *self) {
 static evidence as_spelt(const evidence *self) {
     evidence out = *self;
     out.seen &= ~(SEEN_NULL_WORD | SEEN_PINNED);
+    if ((out.spelt & (SPELT_TEXT_CELLS | SPELT_TYPED_CELLS)) == SPELT_TEXT_CELLS)
+        out.seen = SEEN_TEXT;
     if (out.spelt & SPELT_FORMATTED && !(out.spelt & SPELT_NUMBER))
         out.seen &= ~SEEN_NUMBER;
     else if (out.spelt & SPELT_FORMATTED &&

@@ -21,6 +21,7 @@ enum {
     SEEN_ZONED = 1 << 8,
     SEEN_TIME = 1 << 9,
     SEEN_NANOSECONDS = 1 << 10,
+    SEEN_DURATION = 1 << 20, /* only where the format has such cells */
     SEEN_FAR_YEAR = 1 << 11, /* out of the reach of nanoseconds */
 
     SEEN_BOOL = 1 << 12,
@@ -56,6 +57,12 @@ enum {
     SPELT_DATE_NOT_NUMBER = 1 << 17, /* fits --date-format, and is no number */
 
     SPELT_MOSTLY_TEXT = 1 << 18, /* so there is no use in looking further */
+
+    /* What a format says whose cells each have a type, as a spreadsheet's do. A column of nothing
+     * but text cells is text, whatever they spell. */
+    SPELT_TEXT_CELLS = 1 << 19,
+    SPELT_TYPED_CELLS = 1 << 20,
+    SPELT_DURATION_CELLS = 1 << 21,
 };
 
 /* 0 stands for unknown. */
@@ -110,7 +117,7 @@ doubt evidence_doubt(const evidence *self);
 const char *null_word_at(int bit);
 
 static inline uint32_t moment_seen(const moment *when) {
-    static const uint32_t kinds[] = {SEEN_DATE, SEEN_TIME, SEEN_LOCAL, SEEN_ZONED};
+    static const uint32_t kinds[] = {SEEN_DATE, SEEN_TIME, SEEN_LOCAL, SEEN_ZONED, SEEN_DURATION};
     int64_t count;
     return kinds[when->kind] | (when->nanoseconds % 1000 ? SEEN_NANOSECONDS : 0) |
            (__builtin_mul_overflow(when->seconds, 1000000000, &count) ||

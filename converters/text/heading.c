@@ -81,6 +81,15 @@ bool heading_is_there(top_rows rows, job *owner) {
     return labels;
 }
 
+status heading_make_names_unique(field *columns, job *owner, error *err) {
+    size_t renamed;
+    TRY(field_make_names_unique(columns, &renamed, err));
+    if (renamed)
+        job_note(owner, "%zu repeated column name%s got an ending such as _2", renamed,
+                 plural(renamed));
+    return STATUS_OK;
+}
+
 bool is_word_for_totals(const char *text, size_t size) {
     static const char *const words[] = {"total",  "totals", "grand total", "sum",    "summe",
                                         "gesamt", "totaal", "totale",      "overall"};

@@ -3,6 +3,7 @@
 #define INTO_CONVERTERS_TEXT_HEADING_H
 
 #include "core/job.h"
+#include "core/schema.h"
 
 /* The rows from `top` up to `end` of a sample. */
 typedef struct top_rows {
@@ -29,6 +30,8 @@ bool heading_is_labels(verdict found, size_t width);
 /* The top row is a header unless it is like the rest in every column that has a type. A note tells
  * where that is so. */
 bool heading_is_there(top_rows rows, job *owner);
+/* field_make_names_unique(), with a note. */
+MUST_USE status heading_make_names_unique(field *columns, job *owner, error *err);
 /* Whether a row that starts with this text probably sums up those above it. */
 bool is_word_for_totals(const char *text, size_t size);
 

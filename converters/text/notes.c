@@ -67,6 +67,31 @@ void note_evidence(job *owner, const profile *root, const field *schema) {
         list_note(&doubtful[i], owner, "kept as text:", reasons[i]);
 }
 
+void note_mixed_columns(job *owner, const profile *root) {
+    column_list mixed = {0};
+    column_list spelt_out = {0};
+    for (size_t i = 0; i < root->member_count; i++) {
+        evidence known = root->members[i]->evidence;
+        if (known.seen & SEEN_PINNED || evidence_doubt(&known) ||
+            evidence_type(&known, SYNTAX_PLAIN).type != TYPE_STRING)
+            continue;
+        bool all_text_cells =
+            (known.spelt & (SPELT_TEXT_CELLS | SPELT_TYPED_CELLS)) == SPELT_TEXT_CELLS;
+        known.spelt &= ~SPELT_TEXT_CELLS;
+        known.seen &= all_text_cells ? UINT32_MAX : ~(uint32_t)SEEN_TEXT;
+        bool has_values = !(known.spelt & SPELT_MOSTLY_TEXT) &&
+                          evidence_type(&known, SYNTAX_PLAIN).type != TYPE_STRING;
+        if (has_values ||
+            (known.spelt & SPELT_TYPED_CELLS && known.seen & ~(uint32_t)SEEN_NULL_WORD))
+            list_add(all_text_cells ? &spelt_out : &mixed, root->members[i]);
+    }
+    list_note(
+        &mixed, owner, "kept as text:",
+        ", since the cells are of several kinds; --null, or --type with --rejects, gives a type");
+    list_note(&spelt_out, owner, "kept as text:",
+              ", since all the cells are stored as text; --text-cells infer reads what they spell");
+}
+
 static status add_for_column(options *out, const char *name, const profile *member,
                              const char *value, error *err) {
     char *text = memory_format("%s=%s", member->name, value);

@@ -168,9 +168,10 @@ status typing_observe(typing *self, column *leaf, typed_column *about, error *er
 
 static bool store_moment(kernel_task *task, const token *read, char *slot) {
     const moment *when = &read->moment;
-    uint32_t kinds = task->type.type == TYPE_TIME ? SEEN_TIME
-                     : task->type.zone            ? SEEN_ZONED
-                                                  : SEEN_LOCAL | SEEN_DATE;
+    uint32_t kinds = task->type.type == TYPE_TIME       ? SEEN_TIME
+                     : task->type.type == TYPE_DURATION ? SEEN_DURATION
+                     : task->type.zone                  ? SEEN_ZONED
+                                                        : SEEN_LOCAL | SEEN_DATE;
     if (!(read->seen & kinds))
         return false;
     task->respelt |= !when->as_printed || when->kind == MOMENT_DATE;
