@@ -81,7 +81,7 @@ endfunction()
 # Shared folders come before the formats that use them.
 foreach(folder rows text pickle codec archive dtype bcolz records npy folder arrow_schema csv json preview sql sqlite postgresql mysql
                mongodb
-               hdf5 parquet arrow compression files remote
+               hdf5 parquet arrow xlsx lines compression files remote
                markup xml html markdown)
   add_subdirectory(converters/${folder})
 endforeach()

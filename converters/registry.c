@@ -2,6 +2,8 @@
 
 extern const converter rows_converter;
 extern const converter csv_converter;
+extern const converter lines_converter;
+extern const converter xlsx_converter;
 extern const converter json_converter;
 extern const converter preview_converter;
 extern const converter sqlite_converter;
@@ -23,11 +25,12 @@ extern const converter markdown_converter;
 
 status registry_fill(graph *known, error *err) {
     static const converter *const all[] = {
-        &rows_converter,    &csv_converter,        &json_converter,        &preview_converter,
-        &sqlite_converter,  &postgresql_converter, &mysql_converter,       &mongodb_converter,
-        &parquet_converter, &arrow_converter,      &hdf5_converter,        &npy_converter,
-        &records_converter, &bcolz_converter,      &compression_converter, &files_converter,
-        &remote_converter,  &xml_converter,        &html_converter,        &markdown_converter,
+        &rows_converter,        &csv_converter,        &json_converter,   &preview_converter,
+        &sqlite_converter,      &postgresql_converter, &mysql_converter,  &mongodb_converter,
+        &parquet_converter,     &arrow_converter,      &hdf5_converter,   &npy_converter,
+        &records_converter,     &bcolz_converter,      &xlsx_converter,   &lines_converter,
+        &compression_converter, &files_converter,      &remote_converter, &xml_converter,
+        &html_converter,        &markdown_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));

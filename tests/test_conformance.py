@@ -4,6 +4,7 @@ import datetime
 import itertools
 import json
 import random
+import re
 import struct
 from decimal import Decimal
 
@@ -19,6 +20,8 @@ FORMATS = {
     "parquet": ("{}.parquet", True),
     "arrow": ("{}.arrow", True),
     "gzip": ("{}.jsonl.gz", True),
+    "xlsx": ("{}.xlsx", False),
+    "fixed": ("{}.fwf", False),
     "files": ("{}/", True),
     "hdf5": ("{}.h5", True),
     "hdfstore": ("hdfstore://{}.h5::/t", True),
@@ -110,6 +113,21 @@ def without_nul(value):
     return value.replace("\0", "") if isinstance(value, str) else value
 
 
+def fit_for_padding(rows):
+    """Columns of fixed width hold no line ends, no spaces at the ends and no empty strings."""
+
+    def fit(text):
+        return text if text[:1].isdigit() else re.sub(r"[\s\0]", "_", text) + "."
+
+    return [
+        {
+            name.split(" ")[0]: fit(each) if isinstance(each, str) else each
+            for name, each in row.items()
+        }
+        for row in rows
+    ]
+
+
 def table(seed, with_nested):
     """The seed has the names of the formats that the table is for."""
     rng = random.Random(seed)
@@ -117,6 +135,7 @@ def table(seed, with_nested):
     makers |= {f"nested{i}": nested(rng, 3) for i in range(4 * with_nested)}
     names = rng.sample(list(makers), len(makers))
     rows = [{name: makers[name](rng) for name in names} for _ in range(1500)]
+    rows = fit_for_padding(rows) if "fixed" in seed.split() else rows
     return without_nul(rows) if WITHOUT_NUL & set(seed.split()) else rows
 
 

@@ -21,6 +21,8 @@ TARGETS = [
     "t.parquet",
     "t.arrow",
     "t.h5::/t",
+    "t.xlsx",
+    "t.fwf",
     "t.xml",
     "t.html",
 ]
