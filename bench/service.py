@@ -1,0 +1,115 @@
+"""Times the daemon: large conversions beside the command, and small ones beside Polars.
+
+Run it with the test tools, curl and wrk: .tools/bin/python bench/service.py large|small [FOLDER]
+"""
+
+import os
+import re
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from compare import readings
+from daemon import AUTHORIZATION, BUILD, HOST, free_port, intod, processor_seconds, running
+
+LAPS = 5
+WRK_SECONDS = 5
+
+
+def curl(url: str, upload: Path, *words: str) -> None:
+    command = ["curl", "-sSf", "--noproxy", "*", "-H", AUTHORIZATION, "-H", "Expect:", "-X", "POST"]
+    subprocess.run([*command, "-T", upload, "-o", os.devnull, *words, url], check=True)
+
+
+def only_move_bytes(listener: socket.socket, expected: int, result: Path) -> None:
+    """The least that any server must do: take in the upload, and send a file that is ready."""
+    connection, _ = listener.accept()
+    with connection, open(result, "rb") as file:
+        room = bytearray(1 << 20)
+        head = connection.recv(1 << 16)
+        expected -= len(head.partition(b"\r\n\r\n")[2])
+        while expected > 0:
+            expected -= connection.recv_into(room)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % result.stat().st_size)
+        connection.sendfile(file)
+
+
+def loopback(source: Path, result: Path) -> None:
+    with socket.create_server((HOST, 0)) as listener:
+        server = threading.Thread(target=only_move_bytes, args=(listener, source.stat().st_size, result))
+        server.start()
+        curl(f"http://{HOST}:{listener.getsockname()[1]}/a", source)
+        server.join()
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def large(folder: Path, url: str) -> None:
+    table = readings(np.random.default_rng(1), 2_500_000)
+    table.write_csv(folder / "a.csv")
+    table.write_parquet(folder / "a.parquet")
+    print("| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |\n|---|---|---|---|---|---|")
+    for kind, to in (("csv", "jsonl"), ("csv", "parquet"), ("parquet", "csv")):
+        source, result = folder / f"a.{kind}", folder / f"result.{to}"
+        ways = [
+            partial(subprocess.run, [BUILD / "into", source, result], check=True),
+            partial(loopback, source, result),
+            partial(curl, f"{url}/v1/stream?from={kind}&to={to}", source),
+        ]
+        laps = []
+        for _ in range(LAPS):
+            result.unlink(missing_ok=True)
+            laps.append([seconds_of(way) for way in ways])
+            time.sleep(0.2)  # for the daemon to free its spool
+        alone, moving, served = (statistics.median(each) for each in zip(*laps, strict=True))
+        sizes = f"{source.stat().st_size / 1e6:.0f}, {result.stat().st_size / 1e6:.0f}"
+        print(f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s | {(served - moving) / alone:.2f} |")
+
+
+def load(name: str, url: str, script: Path, server: int) -> float:
+    command = ["wrk", "-t1", "-c16", "--latency", "-s", str(script), url]
+    subprocess.run([*command, "-d1"], check=True, capture_output=True)
+    before = processor_seconds(server)
+    said = subprocess.check_output([*command, f"-d{WRK_SECONDS}"], text=True)
+    if "Non-2xx" in said or "Socket errors" in said:
+        raise RuntimeError(said)
+    rate, median, p99 = (re.findall(rf"{word}\s+(\S+)", said)[-1] for word in ("Requests/sec:", " 50%", " 99%"))
+    each = (processor_seconds(server) - before) / int(re.findall(r"(\d+) requests in", said)[0])
+    print(f"| {name} | {float(rate):.0f} | {median} | {p99} | {each * 1e6:.0f} us |")
+    return float(rate)
+
+
+def small(folder: Path, url: str, daemon: int) -> None:
+    readings(np.random.default_rng(1), 1000).write_csv(folder / "a.csv")
+    script = folder / "post.lua"
+    name, value = AUTHORIZATION.split(": ")
+    script.write_text(f'wrk.method = "POST"\nwrk.headers["{name}"] = "{value}"\nwrk.body = io.open("{folder}/a.csv"):read("*a")\n')
+    print("| Server | Requests a second | Median | p99 | Processor time for one |\n|---|---|---|---|---|")
+    ours = load("intod", f"{url}/v1/stream?from=csv&to=jsonl", script, daemon)
+    port = free_port()
+    words = f"-m uvicorn polars_app:app --workers 2 --port {port} --loop uvloop --http httptools --lifespan off --no-access-log"
+    with running([sys.executable, *words.split(), f"--app-dir={Path(__file__).parent}"], port, folder / "peer.log") as peer:
+        while (folder / "peer.log").read_text().count("Started server process") < 2:
+            time.sleep(0.05)
+        theirs = load("Polars behind uvicorn", f"http://{HOST}:{port}/", script, peer.pid)
+    print(f"\n{ours / theirs:.1f} times as many")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(dir=sys.argv[2] if len(sys.argv) > 2 else None) as scratch:
+        own = free_port()
+        with running(intod(Path(scratch), own), own, Path(scratch) / "log") as started:
+            measure = {"large": large, "small": partial(small, daemon=started.pid)}[sys.argv[1]]
+            measure(Path(scratch), f"http://{HOST}:{own}")
