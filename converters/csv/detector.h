@@ -14,6 +14,8 @@ typedef struct detector {
     passage sample;
     bool ended;
     csv_records records; /* the first of the sample, by the marks tried last */
+    csv_marks split_by;  /* those marks, if `is_split` */
+    bool is_split;
 } detector;
 
 MUST_USE status detector_split(detector *self, csv_marks marks, error *err);

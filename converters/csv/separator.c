@@ -7,6 +7,10 @@ enum {
 };
 
 status detector_split(detector *self, csv_marks marks, error *err) {
+    if (self->is_split && !memcmp(&marks, &self->split_by, sizeof marks))
+        return STATUS_OK;
+    self->is_split = true;
+    self->split_by = marks;
     return csv_records_split(&self->records, marks, &self->sample, self->ended, SAMPLE_RECORDS,
                              err);
 }
@@ -14,10 +18,10 @@ status detector_split(detector *self, csv_marks marks, error *err) {
 size_t detector_usual_width(const detector *self, size_t *count) {
     size_t width = 1;
     *count = 0;
-    for (size_t i = 0; i < self->records.count; i++) {
+    for (size_t i = 0; i + *count < self->records.count; i++) {
         size_t candidate = csv_record_at(&self->records, i)->cell_count;
         size_t same = 0;
-        for (size_t j = i; j < self->records.count; j++)
+        for (size_t j = i; candidate > 1 && j < self->records.count; j++)
             same += csv_record_at(&self->records, j)->cell_count == candidate;
         if (candidate < 2 || same <= *count)
             continue;
@@ -93,7 +97,12 @@ static bool has_typed_column(const detector *self, size_t from, size_t until) {
 }
 
 static bool sample_has(const detector *self, const char *text) {
-    return memmem(passage_start(&self->sample), self->sample.size, text, strlen(text));
+    const char *start = passage_start(&self->sample);
+    size_t size = strlen(text);
+    /* memmem() is slow for short texts, and mostly one of their ends is not there at all. */
+    return memchr(start, *text, self->sample.size) &&
+           memchr(start, text[size - 1], self->sample.size) &&
+           memmem(start, self->sample.size, text, size);
 }
 
 /* Where no separator explains the first line, the file may be one column of numbers with commas or
@@ -267,6 +276,7 @@ static status detect_escape(detector *self, error *err) {
 /* The records of the whole sample that do not have this many fields. */
 static status count_ragged(detector *self, csv_marks marks, size_t width, size_t *count,
                            error *err) {
+    self->is_split = false;
     TRY(csv_records_split(&self->records, marks, &self->sample, self->ended, SIZE_MAX, err));
     *count = 0;
     for (size_t i = 0; i < self->records.count; i++)
@@ -294,6 +304,7 @@ static status detect_escaped_separators(detector *self, error *err) {
 
 status detect_marks(detector *self, error *err) {
     csv_marks *marks = &self->out->marks;
+    self->is_split = false;
     if (!self->delimiter_known)
         TRY(choose_delimiter(self, err));
     TRY(detect_escape(self, err));
