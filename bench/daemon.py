@@ -62,5 +62,7 @@ def processor_seconds(process: int) -> float:
     """Of a server and its workers, those that have ended included."""
     ticks = 0
     for each in [process, *workers_of(process)]:
-        ticks += sum(map(int, Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()[11:15]))
+        ticks += sum(
+            map(int, Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()[11:15])
+        )
     return ticks / os.sysconf("SC_CLK_TCK")

@@ -14,6 +14,9 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
         more = message.get("more_body", False)
     lines = io.BytesIO()
     pl.read_csv(body).write_ndjson(lines)
-    headers = [(b"content-type", b"application/x-ndjson"), (b"content-length", b"%d" % lines.tell())]
+    headers = [
+        (b"content-type", b"application/x-ndjson"),
+        (b"content-length", b"%d" % lines.tell()),
+    ]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
     await send({"type": "http.response.body", "body": lines.getvalue()})

@@ -21,7 +21,7 @@ from compare import readings
 from daemon import AUTHORIZATION, BUILD, HOST, free_port, intod, processor_seconds, running
 
 LAPS = 5
-WRK_SECONDS = 5
+WRK_SECONDS = 4
 
 
 def curl(url: str, upload: Path, *words: str) -> None:
@@ -44,7 +44,9 @@ def only_move_bytes(listener: socket.socket, expected: int, result: Path) -> Non
 
 def loopback(source: Path, result: Path) -> None:
     with socket.create_server((HOST, 0)) as listener:
-        server = threading.Thread(target=only_move_bytes, args=(listener, source.stat().st_size, result))
+        server = threading.Thread(
+            target=only_move_bytes, args=(listener, source.stat().st_size, result)
+        )
         server.start()
         curl(f"http://{HOST}:{listener.getsockname()[1]}/a", source)
         server.join()
@@ -60,7 +62,9 @@ def large(folder: Path, url: str) -> None:
     table = readings(np.random.default_rng(1), 2_500_000)
     table.write_csv(folder / "a.csv")
     table.write_parquet(folder / "a.parquet")
-    print("| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |\n|---|---|---|---|---|---|")
+    print(
+        "| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |\n|---|---|---|---|---|---|"
+    )
     for kind, to in (("csv", "jsonl"), ("csv", "parquet"), ("parquet", "csv")):
         source, result = folder / f"a.{kind}", folder / f"result.{to}"
         ways = [
@@ -75,36 +79,50 @@ def large(folder: Path, url: str) -> None:
             time.sleep(0.2)  # for the daemon to free its spool
         alone, moving, served = (statistics.median(each) for each in zip(*laps, strict=True))
         sizes = f"{source.stat().st_size / 1e6:.0f}, {result.stat().st_size / 1e6:.0f}"
-        print(f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s | {(served - moving) / alone:.2f} |")
+        print(
+            f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s | {(served - moving) / alone:.2f} |"
+        )
 
 
-def load(name: str, url: str, script: Path, server: int) -> float:
+def load(name: str, url: str, script: Path, server: int) -> None:
     command = ["wrk", "-t1", "-c16", "--latency", "-s", str(script), url]
     subprocess.run([*command, "-d1"], check=True, capture_output=True)
     before = processor_seconds(server)
     said = subprocess.check_output([*command, f"-d{WRK_SECONDS}"], text=True)
     if "Non-2xx" in said or "Socket errors" in said:
         raise RuntimeError(said)
-    rate, median, p99 = (re.findall(rf"{word}\s+(\S+)", said)[-1] for word in ("Requests/sec:", " 50%", " 99%"))
+    rate, median, p99 = (
+        re.findall(rf"{word}\s+(\S+)", said)[-1] for word in ("Requests/sec:", " 50%", " 99%")
+    )
     each = (processor_seconds(server) - before) / int(re.findall(r"(\d+) requests in", said)[0])
     print(f"| {name} | {float(rate):.0f} | {median} | {p99} | {each * 1e6:.0f} us |")
-    return float(rate)
 
 
 def small(folder: Path, url: str, daemon: int) -> None:
     readings(np.random.default_rng(1), 1000).write_csv(folder / "a.csv")
     script = folder / "post.lua"
     name, value = AUTHORIZATION.split(": ")
-    script.write_text(f'wrk.method = "POST"\nwrk.headers["{name}"] = "{value}"\nwrk.body = io.open("{folder}/a.csv"):read("*a")\n')
-    print("| Server | Requests a second | Median | p99 | Processor time for one |\n|---|---|---|---|---|")
-    ours = load("intod", f"{url}/v1/stream?from=csv&to=jsonl", script, daemon)
-    port = free_port()
-    words = f"-m uvicorn polars_app:app --workers 2 --port {port} --loop uvloop --http httptools --lifespan off --no-access-log"
-    with running([sys.executable, *words.split(), f"--app-dir={Path(__file__).parent}"], port, folder / "peer.log") as peer:
-        while (folder / "peer.log").read_text().count("Started server process") < 2:
-            time.sleep(0.05)
-        theirs = load("Polars behind uvicorn", f"http://{HOST}:{port}/", script, peer.pid)
-    print(f"\n{ours / theirs:.1f} times as many")
+    script.write_text(
+        f'wrk.method = "POST"\nwrk.headers["{name}"] = "{value}"\nwrk.body = io.open("{folder}/a.csv"):read("*a")\n'
+    )
+    print(
+        "| Server | Requests a second | Median | p99 | Processor time for one |\n|---|---|---|---|---|"
+    )
+    load("intod", f"{url}/v1/stream?from=csv&to=jsonl", script, daemon)
+    for loop, parser in (("asyncio", "h11"), ("uvloop", "httptools")):
+        port, log = free_port(), folder / f"{loop}.log"
+        words = f"-m uvicorn polars_app:app --workers 2 --port {port} --loop {loop} --http {parser} --lifespan off --no-access-log"
+        with running(
+            [sys.executable, *words.split(), f"--app-dir={Path(__file__).parent}"], port, log
+        ) as peer:
+            while log.read_text().count("Started server process") < 2:
+                time.sleep(0.05)
+            load(
+                f"Polars, uvicorn with {loop} and {parser}",
+                f"http://{HOST}:{port}/",
+                script,
+                peer.pid,
+            )
 
 
 if __name__ == "__main__":

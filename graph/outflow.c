@@ -99,8 +99,8 @@ static status open_stored_bytes(outflow *self, error *err) {
         return open_device(self, &(job){.root = ROOT_ANYWHERE}, "/dev/null", err);
     if (!target->location) {
         self->final = !target->scratch;
-        if (target->scratch &&
-            (ftruncate(target->descriptor, 0) != 0 || lseek(target->descriptor, 0, SEEK_SET) != 0))
+        /* It is cut only at the end, since writing over pages is cheaper than making them anew. */
+        if (target->scratch && lseek(target->descriptor, 0, SEEK_SET) != 0)
             return FAIL_SYSTEM(err, "cannot write it");
         return output_open_descriptor(target->descriptor, false, &self->outputs[0], err);
     }
@@ -177,6 +177,10 @@ status outflow_finish(outflow *self, error *err) {
     for (size_t level = LIMIT_STACK; !result && level-- > 0;)
         if (self->outputs[level])
             result = output_finish(self->outputs[level], err);
+    const endpoint *target = self->context.target;
+    if (!result && target->scratch && !target->location && !self->has_device && self->outputs[0] &&
+        ftruncate(target->descriptor, (off_t)outflow_written_bytes(self)) != 0)
+        result = FAIL_SYSTEM(err, "cannot write it");
     return blame_writer(self, result, err);
 }
 

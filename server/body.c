@@ -161,7 +161,8 @@ static status open_upload(exchange *self) {
     if (size_bytes && room->used_bytes + size_bytes > room->limit_bytes)
         return spool_refuse(room, err);
     if (self->upload_folder < 0)
-        return spooled_open(&self->upload, room, size_bytes <= SMALL_UPLOAD_BYTES, err);
+        return spooled_open(&self->upload, room, SPOOL_UPLOAD, size_bytes <= SMALL_UPLOAD_BYTES,
+                            err);
     id_draw(self->upload_name);
     int descriptor =
         openat(self->upload_folder, self->upload_name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -210,10 +211,12 @@ static status finish_form(exchange *self) {
 }
 
 status body_finish(exchange *self) {
-    if (self->form)
-        return finish_form(self);
-    if (self->request)
-        return query_finish(self, exchange_header(self, MHD_HTTP_HEADER_CONTENT_TYPE), NULL);
+    if (self->request) {
+        TRY(self->form
+                ? finish_form(self)
+                : query_finish(self, exchange_header(self, MHD_HTTP_HEADER_CONTENT_TYPE), NULL));
+        return spooled_cut(&self->upload, &self->failure);
+    }
     if (!self->resource->command)
         return STATUS_OK;
     const char *text = self->resource->body == BODY_NONE ? "{}" : buffer_text(&self->body);

@@ -84,8 +84,7 @@ static status run_call(exchange *self, task *call) {
         return reply_json(self, MHD_HTTP_OK, call->answer);
     /* The result is finished before its first byte is sent, so a failure cannot look like success.
      */
-    status result =
-        reply_result(self, fcntl(call->output->descriptor, F_DUPFD_CLOEXEC, 0), call->answer);
+    status result = reply_spooled(self, call->output, call->answer);
     cJSON_Delete(call->answer);
     return result;
 }
@@ -109,7 +108,7 @@ status calls_perform(exchange *self) {
     if (is_command(self, "run") || ((self->takes_data || is_command(self, "sql")) &&
                                     request_has_stream(self->request, "target"))) {
         call.output = &self->result;
-        if (spooled_open(call.output, &self->service->spool, call.lane == LANE_SMALL,
+        if (spooled_open(call.output, &self->service->spool, SPOOL_RESULT, call.lane == LANE_SMALL,
                          &self->failure))
             return exchange_fail(self, problem_of_spool(&self->failure));
     }

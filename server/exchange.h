@@ -90,6 +90,8 @@ MUST_USE status reply_text(exchange *self, unsigned http_status, const char *med
 MUST_USE status reply_file(exchange *self, int descriptor, const char *media_type);
 /* The same for a finished result, with its report, which may be cut, in a header. */
 MUST_USE status reply_result(exchange *self, int descriptor, cJSON *report);
+/* And for one that stays open until the exchange ends. */
+MUST_USE status reply_spooled(exchange *self, const spooled *result, cJSON *report);
 
 static inline const char *exchange_header(const exchange *self, const char *name) {
     return MHD_lookup_connection_value(self->connection, MHD_HEADER_KIND, name);

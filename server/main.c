@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <netdb.h>
 #include <signal.h>
 #include <stdio.h>
@@ -161,6 +162,8 @@ static status serve(service *self, error *err) {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    /* Small blocks that are kept apart would be merged again for each request. */
+    mallopt(M_MXFAST, 0);
     /* A line of the log is then one write, whatever its length. */
     setvbuf(stderr, NULL, _IOLBF, 0);
 

@@ -145,7 +145,7 @@ static task_end check_limits(pool *self, attempt *try, int64_t now) {
     task_end end = reason_to_stop(self, call);
     if (end || (end = measure(try)) || committing)
         return end;
-    if (call->output && call->output->in_memory && call->output->charged_bytes > SMALL_RESULT_BYTES)
+    if (call->output && call->output->bytes && call->output->charged_bytes > SMALL_RESULT_BYTES)
         return TASK_OUTGROWN;
     bool is_late = call->lane == LANE_SMALL && now - try->began_milliseconds > SMALL_MILLISECONDS;
     return is_late && !move_to_large(self, call) ? TASK_OUTGROWN : TASK_ANSWERED;
@@ -207,7 +207,7 @@ static void run_once(pool *self, attempt *try) {
         call->end = TASK_CRASHED;
     /* A call that got through all the same has changed its target, and must say so. */
     if (call->succeeded) {
-        task_end fit = measure(try);
+        task_end fit = call->end == TASK_OUT_OF_ROOM ? call->end : measure(try);
         call->end = try->committing ? TASK_ANSWERED : fit;
         call->succeeded = !call->end;
     }
@@ -276,7 +276,7 @@ void pool_run(pool *self, task *call) {
         cJSON_Delete(call->answer);
         call->answer = NULL;
         call->lane = LANE_LARGE;
-        if (call->output && call->output->in_memory &&
+        if (call->output && call->output->bytes &&
             spooled_move_to_disk(call->output, false, &try.err)) {
             call->end = TASK_OUT_OF_ROOM;
             break;

@@ -1,4 +1,5 @@
 /* Responses. */
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -103,22 +104,26 @@ status reply_failure(exchange *self) {
 }
 
 /* It has a length, so a client can tell if it is cut short. */
+static status send_data(exchange *self, struct MHD_Response *response, const char *media_type,
+                        uint64_t size_bytes) {
+    /* A result in HTML or XML must not act as a page of the daemon's. */
+    if (response)
+        MHD_add_response_header(response, "Content-Security-Policy", "sandbox; default-src 'none'");
+    return send_response(self, MHD_HTTP_OK, response,
+                         media_type ? media_type : "application/octet-stream", size_bytes);
+}
+
 status reply_file(exchange *self, int descriptor, const char *media_type) {
     struct stat found = {0};
     struct MHD_Response *response =
         descriptor < 0 || fstat(descriptor, &found)
             ? NULL
             : MHD_create_response_from_fd64((uint64_t)found.st_size, descriptor);
-    if (!response) {
-        status result = FAIL_SYSTEM(&self->failure, "cannot send the file");
-        descriptor_close(&descriptor);
-        return result;
-    }
-    /* A result in HTML or XML must not act as a page of the daemon's. */
-    MHD_add_response_header(response, "Content-Security-Policy", "sandbox; default-src 'none'");
-    return send_response(self, MHD_HTTP_OK, response,
-                         media_type ? media_type : "application/octet-stream",
-                         (uint64_t)found.st_size);
+    if (response)
+        return send_data(self, response, media_type, (uint64_t)found.st_size);
+    status result = FAIL_SYSTEM(&self->failure, "cannot send the file");
+    descriptor_close(&descriptor);
+    return result;
 }
 
 /* A header holds only ASCII, so the rest goes as JSON's escapes. */
@@ -126,13 +131,17 @@ static void print_ascii(const cJSON *report, buffer *out) {
     char *text = cJSON_PrintUnformatted(report);
     out->size = 0;
     for (size_t at = 0, size = text ? strlen(text) : 0; at < size;) {
+        size_t start = at;
+        while ((unsigned char)(text[at] - 1) < 0x7E)
+            at++;
+        buffer_append(out, text + start, at - start);
+        if (at == size)
+            break;
         size_t length = LARGER(utf8_character_size(text + at, size - at), 1);
         uint32_t point = (unsigned char)text[at++] & (length == 1 ? 0x7F : 0xFF >> (length + 1));
         for (size_t i = 1; i < length; i++)
             point = point << 6 | (text[at++] & 0x3F);
-        if (point < 0x7F)
-            buffer_append_byte(out, (char)point);
-        else if (point < 0x10000)
+        if (point < 0x10000)
             buffer_format(out, "\\u%04x", point);
         else
             buffer_format(out, "\\u%04x\\u%04x", 0xD7C0 + (point >> 10), 0xDC00 + (point & 0x3FF));
@@ -154,12 +163,28 @@ static void print_within_limit(cJSON *report, size_t limit_bytes, buffer *out) {
     }
 }
 
-status reply_result(exchange *self, int descriptor, cJSON *report) {
+static void add_report(exchange *self, cJSON *report) {
     const char *asked = exchange_header(self, "Into-Report-Limit");
     size_t limit_bytes = asked ? strtoull(asked, NULL, 10) : REPORT_HEADER_BYTES;
     buffer header = {0};
     print_within_limit(report, SMALLER(limit_bytes, LIMIT_REPORT_HEADER_BYTES), &header);
     exchange_add_header(self, "Into-Report", "%s", buffer_text(&header));
     buffer_release(&header);
+}
+
+status reply_result(exchange *self, int descriptor, cJSON *report) {
+    add_report(self, report);
     return reply_file(self, descriptor, text_of(report, "media_type"));
+}
+
+/* The socket may hold on to the pages of a file that is sent, so one that will be written again is
+ * copied. A larger one is not kept. */
+status reply_spooled(exchange *self, const spooled *result, cJSON *report) {
+    size_t size = (size_t)result->charged_bytes;
+    if (!result->bytes || size > SMALL_UPLOAD_BYTES)
+        return reply_result(self, fcntl(result->descriptor, F_DUPFD_CLOEXEC, 0), report);
+    add_report(self, report);
+    return send_data(self,
+                     MHD_create_response_from_buffer(size, result->bytes, MHD_RESPMEM_PERSISTENT),
+                     text_of(report, "media_type"), size);
 }

@@ -12,6 +12,7 @@
 #include "server/system.h"
 
 #define FOLDER_PREFIX "intod-spool-"
+#define SPARE_BYTES (SMALL_UPLOAD_BYTES / 2)
 #define LIMIT_MEMORY_BYTES (128 * MIB)
 
 enum {
@@ -38,7 +39,9 @@ static void clear_abandoned(const char *path) {
 }
 
 status spool_open(spool *self, const settings *with, error *err) {
-    *self = (spool){.folder = -1, .limit_bytes = with->most_spool_bytes};
+    *self = (spool){.folder = -1,
+                    .limit_bytes = with->most_spool_bytes,
+                    .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
     clear_abandoned(with->spool_path);
     char *path = memory_format("%s/" FOLDER_PREFIX "XXXXXX", with->spool_path);
     if (!path || !mkdtemp(path)) {
@@ -54,9 +57,44 @@ status spool_open(spool *self, const settings *with, error *err) {
                : FAIL_SYSTEM(err, "cannot lock %s", path);
 }
 
+static void spare_release(spare gone) {
+    munmap(gone.bytes, SMALL_UPLOAD_BYTES);
+    close(gone.descriptor);
+}
+
+/* Without `bytes` if there is none to be had. */
+static spare spare_take(spool *self, spool_use use) {
+    pthread_mutex_lock(&self->lock);
+    spare taken =
+        self->spare_counts[use] ? self->spares[use][--self->spare_counts[use]] : (spare){0};
+    pthread_mutex_unlock(&self->lock);
+    if (taken.bytes)
+        return taken;
+    taken.descriptor = memfd_create("into", MFD_CLOEXEC);
+    taken.bytes = mmap(NULL, SMALL_UPLOAD_BYTES, PROT_READ, MAP_SHARED, taken.descriptor, 0);
+    if (taken.bytes != MAP_FAILED)
+        return taken;
+    descriptor_close(&taken.descriptor);
+    return (spare){0};
+}
+
+static void spare_give_back(spool *self, spool_use use, spare used) {
+    off_t size_bytes = lseek(used.descriptor, 0, SEEK_END);
+    bool keeps = size_bytes <= (off_t)SPARE_BYTES && !lseek(used.descriptor, 0, SEEK_SET);
+    pthread_mutex_lock(&self->lock);
+    if ((keeps &= self->spare_counts[use] < LIMIT_SPARES))
+        self->spares[use][self->spare_counts[use]++] = used;
+    pthread_mutex_unlock(&self->lock);
+    if (!keeps)
+        spare_release(used);
+}
+
 void spool_close(spool *self) {
     if (!self->path)
         return;
+    for (size_t use = 0; use < COUNT_OF(self->spares); use++)
+        while (self->spare_counts[use])
+            spare_release(self->spares[use][--self->spare_counts[use]]);
     tree_remove(AT_FDCWD, self->path);
     descriptor_close(&self->folder);
     memory_free(self->path);
@@ -75,13 +113,12 @@ void spooled_adopt(spooled *self, spool *owner, int descriptor, uint64_t charged
     *self = (spooled){owner, descriptor, .charged_bytes = charged_bytes};
 }
 
-status spooled_open(spooled *self, spool *owner, bool small, error *err) {
-    int descriptor =
-        small && owner->memory_bytes < LIMIT_MEMORY_BYTES ? memfd_create("into", MFD_CLOEXEC) : -1;
-    bool in_memory = descriptor >= 0;
-    if (!in_memory)
-        TRY(open_on_disk(owner, &descriptor, err));
-    *self = (spooled){owner, descriptor, in_memory};
+status spooled_open(spooled *self, spool *owner, spool_use use, bool small, error *err) {
+    spare file =
+        small && owner->memory_bytes < LIMIT_MEMORY_BYTES ? spare_take(owner, use) : (spare){0};
+    if (!file.bytes)
+        TRY(open_on_disk(owner, &file.descriptor, err));
+    *self = (spooled){owner, file.descriptor, file.bytes, use};
     return STATUS_OK;
 }
 
@@ -97,7 +134,7 @@ status spool_refuse(const spool *self, error *err) {
 /* What does not grow is never refused, so that a full spool fails only those who add to it. */
 static status account(const spooled *self, uint64_t before_bytes, uint64_t size_bytes, error *err) {
     spool *owner = self->owner;
-    if (self->in_memory)
+    if (self->bytes)
         owner->memory_bytes += size_bytes - before_bytes;
     bool fits = (owner->used_bytes += size_bytes - before_bytes) <= owner->limit_bytes;
     return fits || size_bytes <= before_bytes ? STATUS_OK : spool_refuse(owner, err);
@@ -112,21 +149,28 @@ status spooled_add(spooled *self, uint64_t size_bytes, error *err) {
     return account(self, 0, size_bytes, err);
 }
 
+status spooled_cut(spooled *self, error *err) {
+    return self->bytes && ftruncate(self->descriptor, (off_t)self->charged_bytes) != 0
+               ? FAIL_SYSTEM(err, "cannot keep the upload in the spool")
+               : STATUS_OK;
+}
+
 status spooled_move_to_disk(spooled *self, bool keeps_bytes, error *err) {
     int descriptor;
+    TRY(spooled_cut(self, err));
     TRY(open_on_disk(self->owner, &descriptor, err));
     status result = !keeps_bytes || descriptor_copy(self->descriptor, descriptor)
                         ? STATUS_OK
                         : FAIL_SYSTEM(err, "cannot keep the upload in the spool");
-    close(self->descriptor);
+    spare_release((spare){self->descriptor, self->bytes});
     self->descriptor = descriptor;
     self->owner->memory_bytes -= self->charged_bytes;
-    self->in_memory = false;
+    self->bytes = NULL;
     return result || keeps_bytes ? result : charge(self, 0, err);
 }
 
 status spooled_append(spooled *self, const char *data, size_t size, error *err) {
-    if (self->in_memory && self->charged_bytes + size > SMALL_UPLOAD_BYTES)
+    if (self->bytes && self->charged_bytes + size > SMALL_UPLOAD_BYTES)
         TRY(spooled_move_to_disk(self, true, err));
     TRY(spooled_add(self, size, err));
     return write_fully(self->descriptor, data, size)
@@ -140,6 +184,9 @@ static void add_size(void *total, const char *path, const struct stat *found) {
 }
 
 status spooled_measure(spooled *self, error *err) {
+    /* What lies past the position is left from an earlier request. */
+    if (self->bytes)
+        return charge(self, (uint64_t)lseek(self->descriptor, 0, SEEK_CUR), err);
     struct stat found;
     if (fstat(self->descriptor, &found) != 0)
         return FAIL_SYSTEM(err, "cannot read the spool");
@@ -153,6 +200,9 @@ void spooled_close(spooled *self) {
     if (!self->owner)
         return;
     charge(self, 0, &(error){0});
-    descriptor_close(&self->descriptor);
+    if (self->bytes)
+        spare_give_back(self->owner, self->use, (spare){self->descriptor, self->bytes});
+    else
+        close(self->descriptor);
     self->owner = NULL;
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -22,6 +21,10 @@
 
 /* For stacks, and for what libraries allocate past the job's budget. */
 #define HEADROOM_BYTES (512 * MIB)
+/* With these, the next small call finds its blocks at hand and its buffers mapped. */
+#define MALLOC_SETTINGS                                                                            \
+    "GLIBC_TUNABLES=glibc.malloc.tcache_count=256:glibc.malloc.mxfast=0:"                          \
+    "glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=8388608"
 #define LIMIT_ANSWER_BYTES (256 * MIB)
 
 enum {
@@ -90,8 +93,8 @@ static int spawn(const char *scratch_path, int channel, int board_file, pid_t *o
     snprintf(scratch, sizeof scratch, "TMPDIR=%s", scratch_path);
     /* The account's home folder and its Kerberos tickets are credentials too. */
     char *variables[8] = {scratch, "HOME=/dev/null",
-                          "KRB5CCNAME=MEMORY:", "KRB5_CLIENT_KTNAME=/dev/null"};
-    size_t count = 4;
+                          "KRB5CCNAME=MEMORY:", "KRB5_CLIENT_KTNAME=/dev/null", MALLOC_SETTINGS};
+    size_t count = 5;
     for (char **each = environ; *each && count + 1 < COUNT_OF(variables); each++)
         if (!strncmp(*each, "LD_LIBRARY_PATH=", 16) || !strncmp(*each, "ASAN_OPTIONS=", 13))
             variables[count++] = *each;
@@ -274,6 +277,10 @@ static bool call(desk *self, const char *command, char **answer) {
         lseek(context.input, 0, SEEK_SET);
     bool succeeded = into_call(command, request, &context, answer);
     memory_free(hosts);
+    /* A call that writes nothing must not pass on what the file held before. */
+    if (succeeded && context.output >= 0 && !lseek(context.output, 0, SEEK_CUR) &&
+        ftruncate(context.output, 0) != 0 && errno != EINVAL)
+        _exit(EXIT_FAILURE);
     return succeeded;
 }
 
@@ -339,9 +346,6 @@ int worker_main(void) {
     if (score >= 0 && !write_fully(score, "1000", 4))
         errno = 0;
     descriptor_close(&score);
-    /* The next small call then finds its buffers mapped. */
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 8 * MIB);
     for (bool is_first = true; serve_one(&self, is_first);)
         is_first = false;
     return EXIT_SUCCESS;

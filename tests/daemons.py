@@ -85,7 +85,7 @@ class Daemon:
 
     def ask(self, path, body=b"", status=200, **headers):
         response = self.send(path, body, **headers)
-        assert response.status == status, response.body
+        assert response.status == status, response.body[:999]
         assert response.getheader("Content-Type") == (
             "application/json" if status < 400 else "application/problem+json"
         )

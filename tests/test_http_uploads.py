@@ -41,6 +41,18 @@ def test_headers_stand_for_formats(bare, lines):
     assert bare.send("/v1/stream", ORDERS, **{"Into-Request": asked}).body == lines
 
 
+def test_no_bytes_of_an_earlier_request_show(bare):
+    path = "/v1/stream?from=csv&to=csv"
+    for query, body, result in [
+        ("", b"a\n1\n", b"a\n1\n"),
+        ("&dry-run", ORDERS, b""),
+        ("&to-header=false", b"a\n", b""),
+    ]:
+        assert bare.send(path, ORDERS).body == ORDERS
+        wait_until(lambda: bare.metric("into_spool_bytes") == 0, "the files' return")
+        assert bare.send(path + query, body).body == result
+
+
 def test_forms(bare, lines):
     def send(*parts, cut=0):
         body, headers = form(*parts)
