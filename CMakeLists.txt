@@ -79,7 +79,7 @@ function(into_program name)
 endfunction()
 
 # Shared folders come before the formats that use them.
-foreach(folder rows text pickle codec archive dtype bcolz records npy folder arrow_schema csv json preview sql sqlite postgresql mysql
+foreach(folder rows text pickle codec archive dtype bcolz readstat records npy folder arrow_schema csv json preview sql sqlite postgresql mysql
                mongodb
                hdf5 parquet arrow xlsx lines compression files remote
                markup xml html markdown)

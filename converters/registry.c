@@ -16,6 +16,7 @@ extern const converter hdf5_converter;
 extern const converter npy_converter;
 extern const converter records_converter;
 extern const converter bcolz_converter;
+extern const converter readstat_converter;
 extern const converter compression_converter;
 extern const converter files_converter;
 extern const converter remote_converter;
@@ -29,7 +30,7 @@ status registry_fill(graph *known, error *err) {
         &sqlite_converter,      &postgresql_converter, &mysql_converter,  &mongodb_converter,
         &parquet_converter,     &arrow_converter,      &hdf5_converter,   &npy_converter,
         &records_converter,     &bcolz_converter,      &xlsx_converter,   &lines_converter,
-        &compression_converter, &files_converter,      &remote_converter, &xml_converter,
+        &readstat_converter, &compression_converter, &files_converter,      &remote_converter, &xml_converter,
         &html_converter,        &markdown_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)

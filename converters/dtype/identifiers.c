@@ -56,6 +56,11 @@ static void spell(const naming *self, const char *name, size_t number, identifie
 
 static bool is_free(const naming *self, const identifier *made) {
     char word[sizeof made->folded + 2];
+    const char *start = self->rules->reserved_start;
+    const char *rest =
+        start && !strncmp(made->text, start, strlen(start)) ? made->text + strlen(start) : "";
+    if (*rest && !rest[strspn(rest, "0123456789")])
+        return false;
     snprintf(word, sizeof word, " %s ", made->folded);
     return !strstr(self->rules->reserved, word) &&
            name_index_find(&self->taken, made->folded, strlen(made->folded)) == NAME_ABSENT;
@@ -72,7 +77,8 @@ static status choose(naming *self, const field *columns, job *owner, error *err)
             spell(self, name, 0, made);
             if (!changes && (strcmp(made->text, name) != 0 || !is_free(self, made)))
                 continue;
-            for (size_t number = i + 1; !is_free(self, made); number++)
+            /* Past the first try the numbers go by position, so that many clashes cost little. */
+            for (size_t number = 2; !is_free(self, made); number = LARGER(number, i) + 1)
                 spell(self, name, number, made);
             made->settled = true;
             if (!name_index_add(&self->taken, made->folded, strlen(made->folded), i))

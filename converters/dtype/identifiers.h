@@ -13,8 +13,9 @@ typedef struct identifier_rules {
     const char *reserved;   /* words with a space before and after each */
     const char *more_first; /* other characters that it may start with */
     const char *more_later;
-    bool unicode;      /* letters beyond ASCII count */
-    bool ignores_case; /* of ASCII letters */
+    bool unicode;               /* letters beyond ASCII count */
+    bool ignores_case;          /* of ASCII letters */
+    const char *reserved_start; /* of names that are reserved if only digits follow; may be NULL */
 } identifier_rules;
 
 /* Adds to the empty `out` a child with a distinct identifier for each column. Names that are

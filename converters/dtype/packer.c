@@ -20,12 +20,10 @@ static bool grows(const dtype *layout) {
 
 static void note_changes(job *owner, const field *source, const field *stored) {
     if (stored->zone)
-        job_note(owner, "column '%s' is written in UTC, since the target has no time zones",
-                 source->name);
+        job_note(owner, NOTE_AS_UTC, source->name);
     else if (stored->type == TYPE_STRING && source->type != TYPE_STRING &&
              source->type != TYPE_NULL)
-        job_note(owner, "column '%s' is written as text, since the target lacks the type %s",
-                 source->name, type_excerpt(source).text);
+        job_note(owner, NOTE_AS_TEXT, source->name, type_excerpt(source).text);
     for (size_t i = 0; i < stored->child_count && stored->child_count == source->child_count; i++)
         note_changes(owner, &source->children[i], &stored->children[i]);
 }

@@ -6,6 +6,9 @@
 #include "converters/dtype/backlog.h"
 #include "converters/dtype/values.h"
 
+#define NOTE_AS_UTC "column '%s' is written in UTC, since the target has no time zones"
+#define NOTE_AS_TEXT "column '%s' is written as text, since the target lacks the type %s"
+
 /* The first member of the writer's state, so that the functions below serve as its ops. */
 typedef struct packer {
     writing *context;
