@@ -201,3 +201,38 @@ def test_appending_gives_both_halves(folder, name):
     folder.into("truth.jsonl", uri.format("both"), "--append")
     assert len(found := folder.rows(uri.format("both"))) == 2 * len(rows)
     assert found[: len(rows)] == found[len(rows) :] == rows
+
+
+# Formats of fixed width lack some types, names and nulls: each one's URI, options and kinds of values.
+NARROW = {
+    "npy": ("t.npy", [], "integer double bool text date timestamp"),
+    "bcolz": ("t.bcolz", [], "integer double bool text date timestamp"),
+    "records": (
+        "records://t.bin",
+        ["--struct=>qd?200s", "--fields=integer,double,bool,text"],
+        "integer double bool text",
+    ),
+    "dta": ("t.dta", [], "count price text date time"),
+    "xpt": ("t.xpt", [], "count price text date time"),
+    "sav": ("t.sav", [], "count price text date time"),
+}
+
+
+@pytest.mark.parametrize("name", NARROW)
+def test_a_narrow_format_keeps_what_it_holds(folder, name):
+    uri, words, kinds = NARROW[name]
+    rng = random.Random(name)
+    makers = FLAT | {
+        "text": lambda rng: text(rng).replace("\0", "") + ".",
+        "count": maybe(lambda rng: rng.randrange(-(2**53), 2**53) >> rng.randrange(54)),
+        "price": maybe(lambda rng: Double(repr(round(rng.gauss(0, 99), 2)))),
+    }
+    rows = [{kind: makers[kind](rng) for kind in kinds.split()} for _ in range(1500)]
+    put(folder, rows, "source.arrow")
+    folder.into("source.arrow", uri, *words)
+    for threads in ("1", "8"):
+        expect(folder, uri, rows, *words, "--threads", threads)
+    for other, _ in map(FORMATS.get, ["csv", "jsonl", "parquet", "sqlite"]):
+        folder.into(uri, other.format("other"), *words)
+        folder.into(other.format("other"), uri, *words, "--append")
+        expect(folder, uri, rows := rows * 2, *words)

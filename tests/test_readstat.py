@@ -156,10 +156,10 @@ def test_what_pandas_writes_is_read(folder, version, order):
 
 
 @pytest.mark.parametrize(
-    ("ending", "size"), [("dta", 2045), ("xpt", 32767), ("sav", 300), ("sav", 32767)]
+    ("ending", "size"), [("dta", 2045), ("xpt", 32767), ("sav", 2527), ("sav", 32751)]
 )
 def test_long_text_and_names(folder, ending, size):
-    text = ("abcdefé" * size)[: size // 8 * 7].ljust(size - size // 8, "z")
+    text = ("abcdefé" * (size // 8)) + "z" * (size % 8)
     folder.write("a.csv", f"a long name,1st,with\n{text},{text},1\n")
     assert "'a_long_name'" in folder.into("a.csv", f"a.{ending}").stderr
     folder.into("a.csv", f"a.{ending}", "--append")

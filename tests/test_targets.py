@@ -23,9 +23,15 @@ TARGETS = [
     "t.h5::/t",
     "t.xlsx",
     "t.fwf",
+    "t.npy",
+    "t.bcolz",
+    "t.dta",
+    "t.xpt",
+    "t.sav",
     "t.xml",
     "t.html",
 ]
+WITHOUT_NULL = {"t.npy", "t.bcolz"}
 OLD = [{"lo": 2, "hi": 8}]
 MANY = "lo,hi\n" + "".join(f"1,{pow(7, i, 10**9 + 7)}\n" for i in range(200_000))
 
@@ -42,8 +48,13 @@ def test_modes(folder, target):
     assert folder.report("b.csv", target, "--if-exists", "skip")["status"] == "skipped"
     assert folder.rows(target) == OLD
     folder.into("b.csv", target, "--append")
-    folder.into(folder.write("c.jsonl", '{"lo":3}\n'), target, "--append")
-    assert folder.rows(target) == [*OLD, {"lo": 1, "hi": 9}, {"lo": 3, "hi": None}]
+    assert folder.rows(target) == [*OLD, {"lo": 1, "hi": 9}]
+    lacking = [folder.write("c.jsonl", '{"lo":3}\n'), target, "--append"]
+    if target in WITHOUT_NULL:
+        folder.refuses("'hi'.*null", *lacking)
+    else:
+        folder.into(*lacking)
+        assert folder.rows(target) == [*OLD, {"lo": 1, "hi": 9}, {"lo": 3, "hi": None}]
     folder.into("b.csv", target, "--replace")
     assert folder.rows(target) == [{"hi": 9, "lo": 1}]
     folder.into("drop", target)
@@ -64,7 +75,8 @@ def test_a_source_that_fails_late_changes_nothing(folder, target, mode):
 @pytest.mark.parametrize("mode", ["--append", "--replace"])
 def test_a_limit_on_file_size_changes_nothing(folder, target, mode):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+        size = 50_000 if target == "t.bcolz" else 300_000  # which has a file for each chunk
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
     folder.refuses(target, folder.write("big.csv", MANY), target, mode, preexec_fn=limit)
 
@@ -82,7 +94,7 @@ def test_a_full_disk_changes_nothing(folder, name):
     done = subprocess.run(
         ["unshare", "-rm", "sh", "-c", script], cwd=folder.path, capture_output=True, text=True
     )
-    assert done.stdout == f"{name.split('::')[0]}\nlo,hi\n2,8\n"
+    assert done.stdout.replace(".0", "") == f"{name.split('::')[0]}\nlo,hi\n2,8\n"
     assert done.stderr.count("No space left") + done.stderr.count("disk is full") == 2, done.stderr
 
 

@@ -195,8 +195,8 @@ status npy_header_read(npy_header *self, const job *owner, input *from, dtype *r
     TRY(input_read(from, 0, start, sizeof start, &got, err));
     if (got < sizeof start || memcmp(start, MAGIC, MAGIC_BYTES) != 0) {
         if (!memcmp(start, "PK", 2))
-            error_hint(err, "It looks like an .npz file, which is a ZIP archive: name one of its "
-                            "arrays, as in a.npz::x.npy.");
+            error_hint(err, "It looks like an .npz file, which is a ZIP archive. Unpack it, or "
+                            "name it a.zip and read a.zip::x.npy.");
         return FAIL(err, STATUS_DATA, "it does not start as a NumPy file does");
     }
     int version = start[MAGIC_BYTES];

@@ -10,6 +10,11 @@
 #include "converters/readstat/stream.h"
 #include "graph/endpoint.h"
 
+/* SPSS stores longer text in segments. ReadStat 1.1.8 can lose the last bytes of such a value, but
+ * only if it comes within this margin of the variable's width. */
+#define SEGMENT_BYTES 255
+#define SEGMENT_MARGIN_BYTES 16
+
 typedef struct variable {
     readstat_type_t type;
     size_t offset_bytes; /* in a record of a dta or xpt file */

@@ -47,8 +47,9 @@ static status declare(emitter *self, error *err) {
         bool is_text = each->type == READSTAT_TYPE_STRING;
         readstat_type_t type =
             what->kind == FILE_DTA || is_text ? widened(each) : READSTAT_TYPE_DOUBLE;
-        readstat_variable_t *added = readstat_add_variable(
-            self->writer, each->name, type, is_text ? (size_t)LARGER(each->extent.most, 1) : 8);
+        size_t width = is_text ? (size_t)LARGER(each->extent.most, 1) : 8;
+        width += what->kind == FILE_SAV && width > SEGMENT_BYTES ? SEGMENT_MARGIN_BYTES : 0;
+        readstat_variable_t *added = readstat_add_variable(self->writer, each->name, type, width);
         readstat_variable_set_label(added, each->label);
         readstat_variable_set_format(added, each->format);
         if (readstat_validate_variable(self->writer, added)) {

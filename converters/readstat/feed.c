@@ -84,6 +84,12 @@ static status take_text(feed *self, size_t index, const char *text, error *err) 
         if (about->type == READSTAT_TYPE_STRING)
             size = strnlen(text = stored, about->width_bytes);
     }
+    if (self->stream.kind == FILE_SAV && size > SEGMENT_BYTES && size < about->width_bytes &&
+        size + SEGMENT_MARGIN_BYTES / 2 > about->width_bytes)
+        job_note(
+            self->stream.job,
+            "text in column '%s' nearly fills its width, where ReadStat may lose the last bytes",
+            to->field->name);
     buffer_append(&to->values, text, size);
     column_offsets(to)[self->filling.length + 1] = (int32_t)to->values.size;
     self->text_bytes += size;

@@ -31,7 +31,7 @@ static const struct limits {
                   118},
     [FILE_SAV] = {{64, " all and by eq ge gt le lt ne not or to with ", "@", ".@#$",
                    .unicode = true, .ignores_case = true},
-                  32767,
+                  32767 - SEGMENT_MARGIN_BYTES,
                   LIMIT_COLUMNS,
                   2},
 };

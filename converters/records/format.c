@@ -8,7 +8,10 @@
             "a record, in the notation of Python's struct, such as '<i10sif'"                      \
     }
 #define OPTION_NAMES                                                                               \
-    { "fields", OPTION_TEXT, "A,B,...", "the names of the record's values, in order" }
+    {                                                                                              \
+        "fields", OPTION_TEXT, "A,B,...", "the names of the record's values, in order",            \
+            .repeats = true                                                                        \
+    }
 
 static const option_spec read_options[] = {
     OPTION_LAYOUT,

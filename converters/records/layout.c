@@ -71,25 +71,24 @@ static status take_values(const char **text, char order, dtype *out, error *err)
     return STATUS_OK;
 }
 
-static status name_members(const char *names, dtype *out, error *err) {
-    size_t count = 1;
-    for (const char *at = names; *at; at++)
-        count += *at == ',';
-    if (count != out->child_count)
+static status name_members(const options *asked, dtype *out, error *err) {
+    size_t count = 0;
+    for (const option *each = asked->items; each < asked->items + asked->count; each++) {
+        size_t size = strlen(each->value);
+        if (strcmp(each->name, "fields") != 0 || count++ >= out->child_count)
+            continue;
+        if (utf8_valid_size(each->value, size, SIMD_PORTABLE) != size)
+            return FAIL(err, STATUS_USAGE, "--fields is not valid UTF-8");
+        TRY(dtype_rename(&out->children[count - 1], each->value, size, err));
+    }
+    if (count && count != out->child_count)
         return FAIL(err, STATUS_USAGE, "--fields has %zu name%s, but the layout has %zu value%s",
                     count, plural(count), out->child_count, plural(out->child_count));
-    if (utf8_valid_size(names, strlen(names), SIMD_PORTABLE) != strlen(names))
-        return FAIL(err, STATUS_USAGE, "--fields is not valid UTF-8");
-    for (size_t i = 0, size; i < count; i++, names += size + 1) {
-        size = strcspn(names, ",");
-        TRY(dtype_rename(&out->children[i], names, size, err));
-    }
     return STATUS_OK;
 }
 
 status record_layout(const options *asked, dtype *out, error *err) {
     const char *text = option_text(asked, "struct", NULL);
-    const char *names = option_text(asked, "fields", NULL);
     if (!text) {
         error_hint(err, "Give it in the notation of Python's struct, as in --struct '<i10sif'.");
         return FAIL(err, STATUS_USAGE, "binary records need a layout");
@@ -99,5 +98,5 @@ status record_layout(const options *asked, dtype *out, error *err) {
         TRY(take_values(&text, order, out, err));
     if (!out->child_count || !out->size_bytes || out->size_bytes > LIMIT_DTYPE_BYTES)
         return FAIL(err, STATUS_USAGE, "a layout needs a value, and from 1 byte to 2 GiB");
-    return names ? name_members(names, out, err) : STATUS_OK;
+    return name_members(asked, out, err);
 }
