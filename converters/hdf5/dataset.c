@@ -4,6 +4,8 @@
 
 #define BLOCK_BYTES (64 * KIB)
 #define CACHE_SLOTS_PER_CHUNK 8
+/* About what the library spends on each open dataset, outside the budget. */
+#define OPEN_DATASET_BYTES (32 * KIB)
 
 static bool has_pointers(hid_t type) {
     H5T_class_t kind = H5Tget_class(type);
@@ -56,7 +58,8 @@ static status reopen_with_cache(dataset *self, hid_t group, size_t cache_bytes, 
     SCOPED_ID access = H5Pcopy(self->file->access);
     size_t slots =
         SMALLER(cache_bytes / self->chunk_bytes + 1, 16 * KIB) * CACHE_SLOTS_PER_CHUNK + 1;
-    TRY_HDF5(self->file, H5Pset_chunk_cache(access, slots, cache_bytes, 1));
+    TRY_HDF5(self->file,
+             H5Pset_chunk_cache(access, slots, cache_bytes, H5D_CHUNK_CACHE_W0_DEFAULT));
     id_release(&self->id);
     TRY_HDF5(self->file, self->id = H5Dopen2(group, self->name, access));
     return STATUS_OK;
@@ -71,17 +74,22 @@ static status plan_chunks(dataset *self, hid_t group, hid_t properties, size_t s
     self->chunk_bytes = bounded_product(self->element_bytes, self->chunk, rank);
     if (rank != self->rank || !rank || !self->chunk_bytes)
         return FAIL(err, STATUS_DATA, "a dataset's chunks do not match its shape");
-    size_t share_bytes = self->file->job->memory_bytes / 4;
-    if (self->filters.count && self->chunk_bytes > share_bytes)
-        return refuse_size(self, "a chunk", self->chunk_bytes, err);
-    size_t band_bytes =
-        LARGER(bounded_product(self->record_bytes, self->chunk, 1), self->chunk_bytes);
+    size_t memory_bytes = self->file->job->memory_bytes;
+    hsize_t across[H5S_MAX_RANK];
+    for (int axis = 1; axis < rank; axis++)
+        across[axis] = LARGER((self->shape[axis] + self->chunk[axis] - 1) / self->chunk[axis], 1);
+    size_t band_bytes = bounded_product(self->chunk_bytes, across + 1, rank - 1);
     if (rank <= 2 && !self->has_pointers && !self->filters.needs_library && !options &&
-        band_bytes <= share_bytes / 4 / sharers) {
+        band_bytes <= memory_bytes / 16 / sharers) {
         self->access = ACCESS_CHUNKS;
         return STATUS_OK;
     }
-    return reopen_with_cache(self, group, 2 * SMALLER(band_bytes, share_bytes / 2 / sharers), err);
+    size_t cache_bytes = memory_bytes / 3 / sharers;
+    if (self->filters.count && self->chunk_bytes > memory_bytes / 5)
+        return refuse_size(self, "a chunk", self->chunk_bytes, err);
+    if (self->filters.count && band_bytes > cache_bytes)
+        return refuse_size(self, "a row of chunks", band_bytes, err);
+    return reopen_with_cache(self, group, SMALLER(band_bytes, cache_bytes), err);
 }
 
 static status plan_access(dataset *self, hid_t group, hid_t properties, size_t sharers,
@@ -103,11 +111,19 @@ static status plan_access(dataset *self, hid_t group, hid_t properties, size_t s
     return STATUS_OK;
 }
 
+status dataset_check_count(const job *owner, size_t count, error *err) {
+    if (count <= owner->memory_bytes / 2 / OPEN_DATASET_BYTES)
+        return STATUS_OK;
+    error_hint(err, "Allow more with --memory.");
+    return FAIL(err, STATUS_LIMIT, "%zu datasets at once are too many for the memory", count);
+}
+
 status dataset_open(dataset *self, hdf5_file *file, hid_t group, const char *name, size_t sharers,
                     error *err) {
     *self = (dataset){.file = file, .name = memory_copy_text(name)};
     if (!self->name)
         return FAIL_MEMORY(err);
+    TRY(dataset_check_count(file->job, sharers, err));
     TRY_HDF5(file, self->id = H5Dopen2(group, name, file->access));
     SCOPED_ID properties = H5Dget_create_plist(self->id);
     TRY_HDF5(file, properties);

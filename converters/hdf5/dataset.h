@@ -41,6 +41,8 @@ typedef struct work_room {
     bool overflowed;
 } work_room;
 
+/* Refuses more datasets than can be open together. */
+MUST_USE status dataset_check_count(const job *owner, size_t count, error *err);
 /* Refuses a dataset whose values lie in other files. `sharers` is how many are read together. */
 MUST_USE status dataset_open(dataset *self, hdf5_file *file, hid_t group, const char *name,
                              size_t sharers, error *err);

@@ -236,7 +236,7 @@ static status make_compound(const draft *self, hid_t *out, error *err) {
     }
     if (type_bytes <= LIMIT_TYPE_BYTES)
         return STATUS_OK;
-    error_hint(err, "Write an .h5 file with --layout columns.");
+    error_hint(err, "Use --layout columns, or hdfstore:// for a table of few types.");
     return FAIL(err, STATUS_LIMIT,
                 "HDF5 describes a table's columns in 64 KiB, and these are too many");
 }
@@ -260,6 +260,7 @@ static status create_datasets(const draft *self, hid_t group, const char *name, 
     SCOPED_ID stored = 0;
     SCOPED_ID type = 0;
     if (self->layout == LAYOUT_COLUMNS) {
+        TRY(dataset_check_count(self->file->job, self->member_count, err));
         for (size_t i = 0; i < self->member_count; i++, id_release(&stored))
             TRY(create_dataset(self, group, self->members[i].name, self->members[i].storage.type, 1,
                                old && i < self->old->part_count ? old + i : NULL, &stored, err));

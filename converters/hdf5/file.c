@@ -190,6 +190,21 @@ static herr_t limit_cache(hid_t access) {
     return H5Pset_mdc_config(access, &cache);
 }
 
+/* The cache sheds what is past its size when that changes and the next entry is asked for. */
+void file_trim_cache(hdf5_file *self) {
+    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    if (H5Fget_mdc_config(self->id, &cache) < 0)
+        return;
+    cache.set_initial_size = true;
+    for (size_t share = 2; share; share--) {
+        cache.max_size = cache.min_size = cache.initial_size = METADATA_CACHE_BYTES / share;
+        H5Fset_mdc_config(self->id, &cache);
+        H5Aexists(self->id, "any");
+    }
+    H5garbage_collect();
+    memory_give_back();
+}
+
 static status open_file(hdf5_file *self, error *err) {
     library_enter();
     SCOPED_ID registered = H5FDregister(&driver);

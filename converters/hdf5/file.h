@@ -44,6 +44,8 @@ MUST_USE status file_open_descriptor(hdf5_file *self, job *owner, int descriptor
 MUST_USE status file_finish(hdf5_file *self, error *err);
 void file_close(hdf5_file *self);
 
+/* Frees the library's copies of a large value that was just read. */
+void file_trim_cache(hdf5_file *self);
 /* The reason why the thread's latest call of the library failed. */
 MUST_USE status file_failure(hdf5_file *self, error *err);
 /* Opens what a path leads to. `out` gets 0 if there is nothing. */

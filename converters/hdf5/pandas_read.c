@@ -211,7 +211,7 @@ static status add_pickled_array(table *self, const pickle_value *root, error *er
 static status add_pickled(table *self, const char *key, error *err) {
     RELEASED_BY(dataset_close) dataset stored = {0};
     RELEASED_BY(work_room_release)
-    work_room room = {.limit_bytes = self->file->job->memory_bytes / 5};
+    work_room room = {.limit_bytes = self->file->job->memory_bytes / 6};
     RELEASED_BY(pickle_release) pickle loaded = {0};
     SCOPED_BUFFER record = {0};
     TRY(dataset_open(&stored, self->file, self->group, key, 1, err));
@@ -221,8 +221,11 @@ static status add_pickled(table *self, const char *key, error *err) {
     status result = dataset_read(&stored, 0, 1, &record, &room, err);
     const hvl_t *bytes = (const hvl_t *)record.data;
     dataset_close(&stored);
-    if (!result)
+    if (!result) {
+        file_trim_cache(self->file);
         result = pickle_load(&loaded, bytes->p ? bytes->p : "", bytes->len, err);
+    }
+
     if (!result)
         result = add_pickled_array(self, loaded.root, err);
     if (result == STATUS_LIMIT)
