@@ -217,6 +217,15 @@ def test_mixed_columns_and_text_cells(folder):
     assert [each["line"] for each in folder.rows("r.jsonl")] == [3, 4]
 
 
+def test_numbers_are_dates_if_the_user_says_so(folder):
+    save(folder, [["serial", "digits", "price"], [45292, 20240101, "$2.50"]])
+    words = ["--type=serial=date", "--type=digits=date", "--from-date-format=digits=%Y%m%d"]
+    assert folder.rows("a.xlsx", *words) == [
+        {"serial": "2024-01-01", "digits": "2024-01-01", "price": "$2.50"}
+    ]
+    assert "'price', since numbers there have a currency" in notes(folder, "a.xlsx")
+
+
 def test_errors_and_formulas(folder):
     book = one_column(
         "<c><f>1+1</f><v>2</v></c>",

@@ -57,6 +57,7 @@ enum {
     SPELT_DATE_NOT_NUMBER = 1 << 17, /* fits --date-format, and is no number */
 
     SPELT_MOSTLY_TEXT = 1 << 18, /* so there is no use in looking further */
+    SPELT_AMOUNT = 1 << 22,      /* a number with a currency or a unit */
 
     /* What a format says whose cells each have a type, as a spreadsheet's do. A column of nothing
      * but text cells is text, whatever they spell. */

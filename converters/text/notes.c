@@ -70,6 +70,7 @@ void note_evidence(job *owner, const profile *root, const field *schema) {
 void note_mixed_columns(job *owner, const profile *root) {
     column_list mixed = {0};
     column_list spelt_out = {0};
+    column_list amounts = {0};
     for (size_t i = 0; i < root->member_count; i++) {
         evidence known = root->members[i]->evidence;
         if (known.seen & SEEN_PINNED || evidence_doubt(&known) ||
@@ -84,7 +85,10 @@ void note_mixed_columns(job *owner, const profile *root) {
         if (has_values ||
             (known.spelt & SPELT_TYPED_CELLS && known.seen & ~(uint32_t)SEEN_NULL_WORD))
             list_add(all_text_cells ? &spelt_out : &mixed, root->members[i]);
+        else if (known.spelt & SPELT_AMOUNT)
+            list_add(&amounts, root->members[i]);
     }
+    list_note(&amounts, owner, "kept as text:", ", since numbers there have a currency or a unit");
     list_note(
         &mixed, owner, "kept as text:",
         ", since the cells are of several kinds; --null, or --type with --rejects, gives a type");

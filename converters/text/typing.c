@@ -100,7 +100,10 @@ static void count_cell(typed_column *about, size_t row, const char *text, size_t
     count->typed += read->seen && !(read->seen & (SEEN_TEXT | SEEN_NULL_WORD));
     if (read->seen != SEEN_TEXT)
         return;
-    count->amounts += is_amount(text, size);
+    if (is_amount(text, size)) {
+        count->amounts++;
+        about->known->spelt |= SPELT_AMOUNT;
+    }
     if (!count->odd++) {
         count->first_row = row;
         count->first = excerpt_of(text, SMALLER(size, 40));

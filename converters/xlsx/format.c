@@ -15,6 +15,7 @@ static const option_spec read_options[] = {
      "infer: a column of text cells gets the type that they spell"},
     OPTION_NULL,
     OPTION_DATE_ORDER,
+    OPTION_DATE_FORMAT,
     {0},
 };
 
@@ -39,7 +40,7 @@ static const node xlsx_node = {
 };
 
 static const edge edges[] = {
-    {"xlsx.read", &xlsx_node, &fields_node, 90, .module = "xlsx", .symbol = "xlsx_reader"},
+    {"xlsx.read", &xlsx_node, &fields_node, 70, .module = "xlsx", .symbol = "xlsx_reader"},
     {"xlsx.write", &batches_node, &xlsx_node, 1000, .module = "xlsxwriter",
      .symbol = "xlsx_writer"},
     {0},

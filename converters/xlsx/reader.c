@@ -100,6 +100,25 @@ static status describe_layout(const xlsx_input *self, options *out, error *err) 
     return options_add(out, "header", layout->has_header ? "true" : "false", err);
 }
 
+/* A date that has lost its format is still a date if the user says so. */
+static status heed_pins(xlsx_input *self, error *err) {
+    static const shown_as by_type[TYPE_STRUCT + 1] = {[TYPE_DATE] = SHOWN_DATE,
+                                                      [TYPE_TIME] = SHOWN_TIME,
+                                                      [TYPE_TIMESTAMP] = SHOWN_TIMESTAMP,
+                                                      [TYPE_DURATION] = SHOWN_DURATION};
+    const reading *context = self->text.context;
+    buffer *asked = &self->sheet.asked;
+    buffer_append_repeated(asked, SHOWN_GENERAL, self->layout.top.column);
+    for (size_t i = 0; i < self->layout.columns.child_count; i++) {
+        const char *name = self->layout.columns.children[i].name;
+        const field *pin = pin_find(context->pins, "", name);
+        bool is_serial =
+            pin && !spelling_rules_for(&context->source->options, name, NULL).date_format;
+        buffer_append_byte(asked, (char)(is_serial ? by_type[pin->type] : SHOWN_GENERAL));
+    }
+    return buffer_status(asked, err);
+}
+
 static status xlsx_open(void *state, reading *context, error *err) {
     xlsx_input *self = state;
     const options *given = &context->source->options;
@@ -117,6 +136,7 @@ static status xlsx_open(void *state, reading *context, error *err) {
     const char *item = context->source->item;
     TRY(item ? open_named_sheet(self, item, err) : open_first_sheet(self, err));
     TRY(describe_layout(self, &context->dialect, err));
+    TRY(heed_pins(self, err));
     self->first_row = LARGER(self->layout.top.row, option_number(given, "skip-lines", 0)) +
                       self->layout.has_header + option_number(given, "skip-rows", 0);
     /* A sheet lists its merged cells only after its rows. */

@@ -72,6 +72,8 @@ static status interpret(sheet *self, const raw_cell *raw, cell_kind *kind, error
     *kind = kind_of_text(shown);
     switch (raw->stored) {
     case STORED_NUMBER:
+        if (shown < SHOWN_DATE && raw->column < self->asked.size)
+            shown = (shown_as)self->asked.data[raw->column];
         return value_respell(text, raw->start, shown, self->book.from_1904, kind)
                    ? STATUS_OK
                    : refuse_cell(self, raw, "no number", err);
@@ -321,6 +323,7 @@ void sheet_release(sheet *self) {
     xml_release(&self->xml);
     buffer_release(&self->text);
     buffer_release(&self->cells);
+    buffer_release(&self->asked);
     shared_strings_release(&self->strings);
     styles_release(&self->styles);
     workbook_release(&self->book);

@@ -29,6 +29,7 @@ typedef struct sheet {
     shared_strings strings;
     cell_range range; /* cells outside it are passed over */
     bool drops_errors;
+    buffer asked; /* a shown_as in a byte for each column, for numbers whose format is no time's */
 
     const sheet_entry *entry;
     xml_stream xml;

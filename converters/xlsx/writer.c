@@ -1,14 +1,9 @@
 /* libxlsxwriter makes a draft of the rows. That is the result, unless it has cells to mend or goes
  * into a workbook that is there already. */
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "converters/xlsx/amend.h"
 #include "converters/xlsx/draft.h"
 #include "converters/xlsx/layout.h"
 #include "core/conform.h"
-#include "core/place.h"
 #include "core/utf8.h"
 
 typedef struct xlsx_output {
@@ -60,24 +55,13 @@ static status refuse_unnamed(const workbook *book, error *err) {
     return FAIL(err, STATUS_USAGE, "the workbook has %zu sheets", workbook_sheet_count(book));
 }
 
-static bool is_plain_file(const job *owner, const char *path) {
-    int descriptor;
-    struct stat found;
-    if (!path || path_open(owner, path, O_PATH, &descriptor, &(error){0}))
-        return false;
-    bool is_plain = !fstat(descriptor, &found) && S_ISREG(found.st_mode);
-    close(descriptor);
-    return is_plain;
-}
-
 /* Replacing a whole file is for a workbook of one sheet, or for what is no workbook. */
 static status check_replaced_file(const writing *context, error *err) {
     input *old = NULL;
     workbook book = {0};
     error ignored = {0};
-    bool has_sheets = is_plain_file(context->job, context->target->location) &&
-                      !input_open_path(context->job, context->target->location, &old, &ignored) &&
-                      !workbook_read(&book, context->job, old, &ignored) &&
+    bool has_sheets = !endpoint_open_existing(context->target, context->job, &old, &ignored) &&
+                      old && !workbook_read(&book, context->job, old, &ignored) &&
                       workbook_sheet_count(&book) > 1;
     status result = has_sheets ? refuse_unnamed(&book, err) : STATUS_OK;
     workbook_release(&book);
