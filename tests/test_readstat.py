@@ -125,7 +125,9 @@ def test_others_read_what_is_written(folder, ending):
             table[n] for n in ("large", "real", "text")
         ]
     assert plain(frames[0])["day"] == table["day"]
-    assert (frames[0]["moment"] - pd.Series(table["moment"])).abs().max() < pd.Timedelta("1ms")
+    # pyreadstat drops the fractions of SAS and SPSS.
+    seconds = [frames[0]["moment"], pd.Series(table["moment"])]
+    assert (seconds[0] - seconds[1]).abs().max() < pd.Timedelta("1ms" if ending == "dta" else "1s")
 
 
 @pytest.mark.parametrize("ending", [*WRITTEN, "zsav", "por"])
