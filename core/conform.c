@@ -126,9 +126,30 @@ static bool append_converted(column *to, const field *old, const char *text, siz
                                            : column_append_parsed(to, text, size, mode);
 }
 
+/* False, with the column empty again, if a value is out of range. */
+static bool convert_integers(const column *from, column *to) {
+    size_t width = type_width(to->field->type);
+    bool is_signed = type_is_signed(to->field->type);
+    int128 end = (int128)1 << (8 * width - is_signed);
+    bool fits = !column_resize(to, from->length, &(error){0});
+    for (size_t row = 0; fits && row < from->length; row++) {
+        int128 value = column_integer(from, row);
+        fits = (value < end && value >= (is_signed ? -end : 0)) || column_is_null(from, row);
+        store_64(to->values.data + row * width, (uint64_t)value);
+    }
+    if (!fits)
+        column_reset(to);
+    else if ((to->null_count = from->null_count))
+        memcpy(to->validity.data, from->validity.data, to->validity.size);
+    return fits;
+}
+
 /* Any type reaches any other through its text, so there is one set of rules for what fits. */
 static status convert_values(column *from, column *to, parse_mode mode, const job *owner,
                              error *err) {
+    if (type_is_integer(from->field->type) && type_is_integer(to->field->type) &&
+        !from->cells_only && convert_integers(from, to))
+        return STATUS_OK;
     if (from->field->type == TYPE_FLOAT32 && to->field->type == TYPE_FLOAT64) {
         for (size_t row = 0; row < from->length; row++) {
             if (column_is_null(from, row))
