@@ -107,6 +107,8 @@ static status complete_stack(const graph *known, const uri_request *given, endpo
     if (format->kind == NODE_STORE && (!out->location || out->stack.count > 1))
         return FAIL(err, STATUS_USAGE, "%s needs a plain file, not a stream or a compressed one",
                     format->name);
+    if (format->folder_marks && out->remote)
+        return FAIL(err, STATUS_USAGE, "%s needs a local folder", format->name);
     bool takes_item = false;
     for (size_t i = 0; i < out->stack.count; i++)
         takes_item |= out->stack.nodes[i]->item != NULL;

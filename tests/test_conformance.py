@@ -203,7 +203,7 @@ def test_appending_gives_both_halves(folder, name):
     assert found[: len(rows)] == found[len(rows) :] == rows
 
 
-# Formats of fixed width lack some types, names and nulls: each one's URI, options and kinds of values.
+# Formats that lack some types, names or nulls: each one's URI, options and kinds of values.
 NARROW = {
     "npy": ("t.npy", [], "integer double bool text date timestamp"),
     "bcolz": ("t.bcolz", [], "integer double bool text date timestamp"),

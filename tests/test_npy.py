@@ -11,7 +11,11 @@ from harness import need
 np = need("numpy")
 pa = need("pyarrow")
 
-NUMBERS = [order + code for order in "<>" for code in "i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()]
+NUMBERS = [
+    order + code
+    for order in "<>"
+    for code in ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
+]
 
 
 def read(folder, array, *words):
@@ -32,7 +36,9 @@ def test_every_number_in_both_orders_is_read_and_appended(folder):
         assert both.dtype.fields[code] == kind.fields[code]
 
 
-@pytest.mark.parametrize("unit", "Y M W D 3D h m s ms 10ms us ns".split())
+@pytest.mark.parametrize(
+    "unit", ["Y", "M", "W", "D", "3D", "h", "m", "s", "ms", "10ms", "us", "ns"]
+)
 def test_times_in_every_unit(folder, unit):
     array = np.array([-201, 0, 77, "NaT"], f">M8[{unit}]")
     found = read(folder, array)["column_1"].to_numpy()

@@ -233,3 +233,13 @@ def test_damage_is_an_error(folder, ending):
         folder.call(
             "head", folder.write(f"b.{ending}", whole[:at] + rng.randbytes(1) + whole[at + 1 :])
         )
+
+
+@pytest.mark.parametrize("ending", WRITTEN)
+def test_zeros_and_no_rows(folder, ending):
+    folder.into(save(folder, {"v": [0.0, -0.0, 2.0**-260, -(2.0**247)]}), f"a.{ending}")
+    assert read(folder, f"a.{ending}") == {"v": [0, 0, 2.0**-260, -(2.0**247)]}
+    folder.into(folder.write("a.csv", "v,w\n"), f"b.{ending}")
+    assert read(folder, f"b.{ending}") == {"v": [], "w": []}
+    folder.into(folder.write("a.csv", "v,w\na,b\n"), f"b.{ending}", "--append")
+    assert read(folder, f"b.{ending}") == {"v": ["a"], "w": ["b"]}

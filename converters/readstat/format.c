@@ -97,13 +97,13 @@ static const node por_node = {
 #define WRITES .module = "readstat", .symbol = "statistics_writer"
 
 static const edge edges[] = {
-    {"sas7bdat.read", &sas7bdat_node, &batches_node, 25, READS},
-    {"xpt.read", &xpt_node, &batches_node, 8, READS},
-    {"xpt.write", &batches_node, &xpt_node, 30, WRITES},
-    {"dta.read", &dta_node, &batches_node, 6, READS},
-    {"dta.write", &batches_node, &dta_node, 20, WRITES},
-    {"sav.read", &sav_node, &batches_node, 30, READS},
-    {"sav.write", &batches_node, &sav_node, 35, WRITES},
+    {"sas7bdat.read", &sas7bdat_node, &batches_node, 18, READS},
+    {"xpt.read", &xpt_node, &batches_node, 5, READS},
+    {"xpt.write", &batches_node, &xpt_node, 45, WRITES},
+    {"dta.read", &dta_node, &batches_node, 4, READS},
+    {"dta.write", &batches_node, &dta_node, 15, WRITES},
+    {"sav.read", &sav_node, &batches_node, 16, READS},
+    {"sav.write", &batches_node, &sav_node, 20, WRITES},
     {"zsav.read", &zsav_node, &batches_node, 50, READS},
     {"por.read", &por_node, &batches_node, 300, READS},
     {0},
