@@ -10,10 +10,16 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+include(GNUInstallDirs)
+set(module_folder ${CMAKE_INSTALL_LIBDIR}/into)
+set(engine_name into-engine-${PROJECT_VERSION})
 include_directories(${CMAKE_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 INTO_VERSION="${PROJECT_VERSION}")
 # Columns are bytes that are read as many types, and printing doubles counts on each rounding.
 add_compile_options(-fno-strict-aliasing -ffp-contract=off -fno-math-errno -fstack-protector-strong
+                    -fno-semantic-interposition
                     -Wall -Wextra -Wshadow -Wconversion -Wvla -Wstrict-prototypes
                     -Wmissing-prototypes -Wno-missing-field-initializers -Wno-sign-conversion)
 add_link_options(LINKER:--as-needed)
@@ -31,7 +37,7 @@ find_package(PkgConfig REQUIRED)
 add_executable(make_powers core/make_powers.c)
 add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_powers)
 
-# Everything but the programs and the modules. Programs export it, and modules call back into it.
+# Everything but the programs and the modules, which call back into it: see cmake/library.cmake.
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c)
 file(GLOB rule_sources CONFIGURE_DEPENDS rules/expression/*.c rules/values/*.c
      rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
@@ -39,6 +45,9 @@ list(APPEND engine_sources ${rule_sources})
 list(FILTER engine_sources EXCLUDE REGEX "make_powers")
 add_library(engine OBJECT ${engine_sources} ${CMAKE_BINARY_DIR}/powers.c)
 target_link_libraries(engine PUBLIC Threads::Threads cjson csv m ${CMAKE_DL_LIBS})
+set_source_files_properties(graph/module.c PROPERTIES
+                            COMPILE_DEFINITIONS INTO_MODULE_FOLDER="${module_folder}")
+add_library(public OBJECT lib/public/calls.c lib/public/read.c)
 
 # into_built_in(SOURCE...) compiles files of a converter's folder into the programs.
 function(into_built_in)
@@ -60,23 +69,25 @@ function(into_module name)
     endif()
   endforeach()
   add_library(module_${name} MODULE ${module_SOURCES})
-  target_link_libraries(module_${name} PRIVATE ${module_LIBRARIES} m)
-  target_compile_options(module_${name} PRIVATE -fno-semantic-interposition)
+  target_link_libraries(module_${name} PRIVATE ${module_LIBRARIES} shared_engine m)
   target_link_options(module_${name} PRIVATE LINKER:-Bsymbolic)
-  set_target_properties(module_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+  set_target_properties(module_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SKIP_BUILD_RPATH ON
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/modules)
-  install(TARGETS module_${name} DESTINATION lib/into)
+  install(TARGETS module_${name} DESTINATION ${module_folder})
 endfunction()
 
 # into_program(NAME SOURCE...) links the engine, and lets modules see it.
 function(into_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE engine)
+  target_link_libraries(${name} PRIVATE engine public)
   set_target_properties(${name} PROPERTIES ENABLE_EXPORTS ON)
   # With a version of their own, our symbols do not stand in for a library's namesakes, such as
   # profile_release() of Kerberos.
-  target_link_options(${name} PRIVATE LINKER:--default-symver)
+  target_link_options(${name} PRIVATE LINKER:--default-symver
+                      LINKER:-soname,lib${engine_name}.so)
 endfunction()
+
+include(cmake/library.cmake)
 
 # Shared folders come before the formats that use them.
 foreach(folder rows text pickle codec archive dtype bcolz readstat records npy folder arrow_schema csv json preview sql sqlite postgresql mysql

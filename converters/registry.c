@@ -1,5 +1,7 @@
 #include "converters/registry.h"
 
+#include "converters/outside.h"
+
 extern const converter rows_converter;
 extern const converter csv_converter;
 extern const converter lines_converter;
@@ -35,5 +37,5 @@ status registry_fill(graph *known, error *err) {
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));
-    return STATUS_OK;
+    return outside_fill(known, err);
 }

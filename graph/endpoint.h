@@ -34,6 +34,7 @@ typedef struct endpoint {
     input *input;
     void *learnt; /* what the reader found out, so that its next guess is right */
     void (*learnt_free)(void *learnt);
+    bool spent;   /* rows have been taken that cannot be read again */
     bool settled; /* a pass has seen all of it */
     /* Set for one of many files that make one table. Readers that can unite such files keep what
      * they learn there, and go by its `settled`. */

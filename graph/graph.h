@@ -94,6 +94,8 @@ const edge *graph_edge_named(const graph *self, const char *name);
 
 /* The edge's ops, from its module if need be. A missing module is STATUS_UNIMPLEMENTED. */
 MUST_USE status edge_ops(const edge *self, const void **ops, error *err);
+/* Finds a file or folder among the modules. `path` has PATH_MAX bytes. */
+bool module_path(const char *name, const char *ending, char *path);
 /* A symbol of a module, which stays loaded. */
 MUST_USE status module_symbol(const char *module, const char *symbol, const void **out, error *err);
 

@@ -22,7 +22,7 @@ static status open_layer(inflow *self, const layer_ops *ops, error *err) {
 }
 
 static status open_reader(inflow *self, const edge *along, const reader_ops *ops, error *err) {
-    self->edge = along;
+    self->edge = self->context.edge = along;
     self->reader = ops;
     self->state = memory_new(1, self->reader->state_size);
     if (!self->state)

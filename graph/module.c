@@ -1,18 +1,27 @@
 /* Converters on heavy libraries are modules, so that only the routes that need them pay for
- * loading them. They lie in `modules` beside the program, or in `../lib/into` once installed. */
+ * loading them. They lie in `modules` beside the program, or in `../lib/into` once installed.
+ * For libinto they lie beside the shared engine. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "graph/graph.h"
 
-static bool find_module(const char *module, char path[PATH_MAX]) {
-    static const char *const folders[] = {"modules", "../lib/into"};
-    ssize_t size = readlink("/proc/self/exe", path, PATH_MAX);
-    char *slash = size > 0 ? memrchr(path, '/', (size_t)size) : NULL;
-    for (size_t i = 0; slash && i < COUNT_OF(folders); i++) {
-        snprintf(slash, (size_t)(path + PATH_MAX - slash), "/%s/%s.so", folders[i], module);
+bool module_path(const char *name, const char *ending, char *path) {
+    static const char *const folders[] = {"modules", ("../" INTO_MODULE_FOLDER)};
+    Dl_info own;
+    struct link_map *object = NULL;
+    /* A program has no name there. */
+    bool is_library = dladdr1(folders, &own, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name;
+    bool found = is_library ? !dlinfo(object, RTLD_DI_ORIGIN, path)
+                            : realpath("/proc/self/exe", path) != NULL;
+    char *end = !found ? NULL : is_library ? strchr(path, 0) : strrchr(path, '/');
+    for (size_t i = 0; end && i < COUNT_OF(folders); i++) {
+        snprintf(end, (size_t)(path + PATH_MAX - end), "/%s/%s%s", is_library ? "." : folders[i],
+                 name, ending);
         if (access(path, F_OK) == 0)
             return true;
     }
@@ -21,7 +30,7 @@ static bool find_module(const char *module, char path[PATH_MAX]) {
 
 status module_symbol(const char *module, const char *symbol, const void **out, error *err) {
     char path[PATH_MAX];
-    if (!find_module(module, path))
+    if (!module_path(module, ".so", path))
         return FAIL(err, STATUS_UNIMPLEMENTED,
                     "into's module %s.so is not installed; scripts/setup installs the libraries "
                     "that it needs and builds it",

@@ -144,12 +144,14 @@ status outflow_open(outflow *self, run *owner, endpoint *target, if_exists mode,
     size_t at = way->count - 1;
     for (size_t level = 1; !way->edges[at]->from; at--, level++)
         TRY(blame(open_layer(self, way->ops[at], level, err), way->edges[at], target, err));
-    self->edge = way->edges[at];
+    self->edge = self->context.edge = way->edges[at];
     self->writer = way->ops[at];
     self->state = memory_new(1, self->writer->state_size);
     if (!self->state)
         return FAIL_MEMORY(err);
-    return blame(self->writer->open(self->state, &self->context, err), self->edge, target, err);
+    TRY(blame(self->writer->open(self->state, &self->context, err), self->edge, target, err));
+    self->final |= self->context.is_final;
+    return STATUS_OK;
 }
 
 static status blame_writer(const outflow *self, status result, error *err) {

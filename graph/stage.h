@@ -23,6 +23,7 @@ typedef struct reading {
     struct run *run;
     job *job;
     endpoint *source;
+    const edge *edge;
     input *input;       /* of a NODE_BYTES format, with its layers taken off */
     const field *pins;  /* the types that the user named (see pin_find); may be NULL */
     const field *hints; /* the columns of the target that is appended to; may be NULL */
@@ -96,6 +97,7 @@ typedef struct writing {
     struct run *run;
     job *job;
     endpoint *target;
+    const edge *edge;
     if_exists mode;
     /* For a NODE_BYTES format. The output always starts empty. When appending to a file that has
      * bytes, `existing` reads them, and the writer copies what it keeps: see output_copy(). */
@@ -103,6 +105,7 @@ typedef struct writing {
     input *existing;
 
     const field *existing_schema; /* `open` sets it when appending to columns that have types */
+    bool is_final;                /* a store sets it if it cannot take back what it has written */
     uint64_t written_bytes;       /* a store may set it, for the report */
 } writing;
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "converters/arrow/process.h"
 #include "converters/files/files.h"
 #include "converters/registry.h"
 #include "converters/rows/rows.h"
@@ -121,6 +122,15 @@ static status start_job(request *self, const into_context *context, error *err) 
     return STATUS_OK;
 }
 
+static status read_own_end(const uri_request *given, endpoint *out, error *err) {
+    out->stack.count = 1;
+    out->descriptor = -1;
+    if (given->format || given->compression)
+        return FAIL(err, STATUS_USAGE, "rows in memory have no format and no compression");
+    out->label = memory_copy_text(given->is_source ? "the rows given" : "the rows in memory");
+    return out->label ? STATUS_OK : FAIL_MEMORY(err);
+}
+
 static status read_endpoint(request *self, const cJSON *document, bool is_source,
                             const into_context *context, error *err) {
     const char *side = is_source ? "source" : "target";
@@ -137,9 +147,13 @@ static status read_endpoint(request *self, const cJSON *document, bool is_source
     };
     if (!given.text)
         return FAIL(err, STATUS_USAGE, "the request needs a \"%s\", as text", side);
+    endpoint *out = is_source ? &self->source : &self->target;
+    if (is_source && context->rows && !strcmp(given.text, "-"))
+        *out = (endpoint){{{&array_stream_node}}, .handle = context->rows};
+    if (out->handle)
+        return read_own_end(&given, out, err);
     self->target.scratch = context->output_is_scratch;
-    return connection_parse(&self->graph, context->connections, &given,
-                            is_source ? &self->source : &self->target, err);
+    return connection_parse(&self->graph, context->connections, &given, out, err);
 }
 
 static status assign_options(request *self, int shape, error *err) {

@@ -16,7 +16,7 @@ typedef enum request_shape {
     TAKES_RULES = 8 /* the command heeds `has_rules` */
 } request_shape;
 
-/* Starts zeroed, and must not move. */
+/* Starts zeroed, but for the node and `handle` of a target in this process. It must not move. */
 typedef struct request {
     graph graph;
     options general;

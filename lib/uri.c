@@ -1,5 +1,6 @@
 #include "lib/uri.h"
 
+#include "converters/arrow/process.h"
 #include "converters/files/files.h"
 #include "converters/folder/paths.h"
 #include "core/buffer.h"
@@ -98,6 +99,8 @@ static status complete_stack(const graph *known, const uri_request *given, endpo
                     out->location ? "its name does not tell its format"
                                   : "its format is not given");
     }
+    if (format == &array_stream_node || format == &array_table_node)
+        return FAIL(err, STATUS_USAGE, "%s is reached only through the library", format->name);
     if (format->on_server)
         return FAIL(err, STATUS_USAGE, "%s needs a URI such as %s://HOST/DATABASE::NAME",
                     format->name, format->name);

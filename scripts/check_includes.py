@@ -22,6 +22,9 @@ SHARED = {
 
 
 def fault(source: tuple[str, ...], target: tuple[str, ...]) -> str | None:
+    # The public header includes nothing of ours.
+    if target == ("lib", "into.h"):
+        return None
     if target[0] not in RANKS:
         return "is not named from the top of the project"
     if source[0] != target[0]:

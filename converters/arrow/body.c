@@ -20,17 +20,21 @@ typedef struct binding {
     size_t counts_used;
 } binding;
 
-static bool bind(binding *state, const layout *form) {
+size_t body_buffer_count(layout_kind kind) {
     static const uint8_t buffer_counts[] = {
         [LAYOUT_NULL] = 0,        [LAYOUT_BITS] = 2,   [LAYOUT_FIXED] = 2, [LAYOUT_BYTES] = 3,
         [LAYOUT_FIXED_BYTES] = 2, [LAYOUT_VIEWS] = 2,  [LAYOUT_LIST] = 2,  [LAYOUT_LIST_VIEW] = 3,
         [LAYOUT_FIXED_LIST] = 1,  [LAYOUT_STRUCT] = 1, [LAYOUT_RUNS] = 0,  [LAYOUT_INDICES] = 2,
     };
+    return buffer_counts[kind];
+}
+
+static bool bind(binding *state, const layout *form) {
     body_array *arrays = state->body->arrays;
     body_array *array = &arrays[form->node];
     memcpy(&array->node, state->nodes.items + form->node * sizeof(arrow_node), sizeof(arrow_node));
     array->first_buffer = state->buffers_used;
-    array->buffer_count = buffer_counts[form->kind];
+    array->buffer_count = body_buffer_count(form->kind);
     if (form->kind == LAYOUT_VIEWS) {
         if (state->counts_used == state->variadic_counts.count)
             return false;
@@ -44,8 +48,7 @@ static bool bind(binding *state, const layout *form) {
     return array->node.length < LIMIT_COUNT && array->node.null_count <= array->node.length;
 }
 
-static bool place_buffers(body *self, flat_vector buffers, const message *from) {
-    memcpy(self->buffers, buffers.items, buffers.count * sizeof(arrow_buffer));
+static bool place_buffers(body *self, const message *from) {
     for (size_t i = 0; i < self->buffer_count; i++) {
         arrow_buffer *each = &self->buffers[i];
         if (!each->size)
@@ -202,8 +205,7 @@ static status unpack(body *self, flat_table compression, error *err) {
     return result;
 }
 
-static status body_new(body_source *source, size_t node_count, size_t buffer_count, body **out,
-                       error *err) {
+status body_new(body_source *source, size_t node_count, body **out, error *err) {
     size_t dictionary_count = source->messages->schema.dictionary_count;
     body *self = *out = memory_new(1, sizeof *self);
     if (!self)
@@ -211,15 +213,20 @@ static status body_new(body_source *source, size_t node_count, size_t buffer_cou
     *self = (body){.source = source,
                    .holders = 1,
                    .arrays = memory_new(node_count, sizeof(body_array)),
-                   .buffers = memory_new(buffer_count, sizeof(arrow_buffer)),
-                   .buffer_count = buffer_count,
+
                    .dictionaries = memory_new(dictionary_count, sizeof(dictionary *)),
                    .input = source->messages->input,
                    .scratch = -1};
-    if (!self->arrays || !self->buffers || !self->dictionaries)
+    return self->arrays && self->dictionaries ? STATUS_OK : FAIL_MEMORY(err);
+}
+
+status body_take_buffers(body *self, const void *buffers, size_t count, error *err) {
+    const body_source *source = self->source;
+    if (!(self->buffers = (arrow_buffer *)memory_copy(buffers, count * sizeof(arrow_buffer))))
         return FAIL_MEMORY(err);
-    self->dictionary_count = dictionary_count;
-    for (size_t i = 0; i < dictionary_count; i++)
+    self->buffer_count = count;
+    self->dictionary_count = source->messages->schema.dictionary_count;
+    for (size_t i = 0; i < self->dictionary_count; i++)
         if ((self->dictionaries[i] = source->dictionaries[i]))
             self->dictionaries[i]->holders++;
     return STATUS_OK;
@@ -229,8 +236,9 @@ status body_open(body_source *source, const message *from, flat_table records, c
                  size_t form_count, size_t node_count, body **out, error *err) {
     flat_vector buffers = flat_items(records, RECORDS_BUFFERS, sizeof(arrow_buffer));
     flat_table compression = flat_child(records, RECORDS_COMPRESSION);
-    TRY(body_new(source, node_count, buffers.count, out, err));
+    TRY(body_new(source, node_count, out, err));
     body *self = *out;
+    TRY(body_take_buffers(self, buffers.items, buffers.count, err));
     binding state = {self, flat_items(records, RECORDS_NODES, sizeof(arrow_node)),
                      flat_items(records, RECORDS_VARIADIC_COUNTS, 8)};
     self->length = (uint64_t)flat_number(records, RECORDS_LENGTH, 8, 0);
@@ -238,7 +246,7 @@ status body_open(body_source *source, const message *from, flat_table records, c
         !records.in->damaged && state.nodes.count == node_count && self->length < LIMIT_COUNT;
     for (size_t i = 0; sound && i < form_count; i++)
         sound = bind(&state, &forms[i]) && self->arrays[forms[i].node].node.length == self->length;
-    if (!sound || state.buffers_used != buffers.count || !place_buffers(self, buffers, from))
+    if (!sound || state.buffers_used != buffers.count || !place_buffers(self, from))
         return FAIL_DAMAGED(
             err, "the batch at offset %llu does not agree with the schema or with its own size",
             (unsigned long long)from->body_offset);
@@ -263,6 +271,8 @@ void body_let_go(body *self) {
         input_close(self->input);
         close(self->scratch);
     }
+    if (self->borrowed.release)
+        self->borrowed.release(&self->borrowed);
     trade_spare(self, false);
     buffer_release(&self->held);
     memory_free(self->dictionaries);

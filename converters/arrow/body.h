@@ -6,6 +6,7 @@
 #include "converters/arrow/container.h"
 #include "converters/codec/decoding.h"
 #include "core/column.h"
+#include "lib/into.h"
 
 /* Decoded values. They do not change while a body holds them. */
 typedef struct dictionary {
@@ -19,6 +20,7 @@ typedef struct body_array {
     arrow_node node;
     size_t first_buffer;
     size_t buffer_count;
+    uint64_t first_row; /* of a sliced array in memory, among its bits and in its runs */
 } body_array;
 
 typedef struct body {
@@ -33,7 +35,8 @@ typedef struct body {
 
     input *input; /* that the buffers' offsets count in; NULL if they count in `held` */
     buffer held;
-    int scratch; /* or -1 */
+    int scratch;                /* or -1 */
+    struct ArrowArray borrowed; /* that the buffers lie in, if any; the body releases it */
 } body;
 
 /* What one reader's bodies share. It outlives them. */
@@ -52,6 +55,12 @@ typedef struct body_source {
 MUST_USE status body_open(body_source *source, const message *from, flat_table records,
                           const layout *forms, size_t form_count, size_t node_count, body **out,
                           error *err);
+/* For a body that is put together by hand: fill its arrays and its length between these two. The
+ * second gives it its buffers, and the dictionaries as they are by then. */
+MUST_USE status body_new(body_source *source, size_t node_count, body **out, error *err);
+MUST_USE status body_take_buffers(body *self, const void *buffers, size_t count, error *err);
+/* Without the variadic ones of views. */
+size_t body_buffer_count(layout_kind kind);
 /* Both take NULL, and free what nobody holds any more. */
 void body_let_go(body *self);
 void dictionary_let_go(dictionary *self);

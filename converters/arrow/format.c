@@ -1,3 +1,4 @@
+#include "converters/arrow/process.h"
 #include "converters/rows/rows.h"
 
 static const option_spec write_options[] = {
@@ -25,7 +26,22 @@ static const node stream_node = {
     .write_options = write_options,
 };
 
+const node array_stream_node = {.name = "arrow-arrays",
+                                .kind = NODE_STORE,
+                                .summary = "an ArrowArrayStream, in the library",
+                                .read_once = true};
+const node array_table_node = {.name = "arrow-table",
+                               .kind = NODE_STORE,
+                               .summary = "all arrays at once, in the library",
+                               .in_memory = true};
+
 static const edge edges[] = {
+    {"arrow-arrays.read", &array_stream_node, &batches_node, 2, .module = "arrow",
+     .symbol = "array_reader_ops"},
+    {"arrow-arrays.write", &batches_node, &array_stream_node, 2, .module = "arrow",
+     .symbol = "array_writer_ops"},
+    {"arrow-table.write", &batches_node, &array_table_node, 2, .module = "arrow",
+     .symbol = "array_writer_ops"},
     {"arrow.read", &file_node, &batches_node, 3, .module = "arrow", .symbol = "arrow_reader_ops"},
     {"arrow.write", &batches_node, &file_node, 4, .module = "arrow", .symbol = "arrow_writer_ops"},
     {"arrows.read", &stream_node, &batches_node, 3, .module = "arrow",
@@ -35,4 +51,6 @@ static const edge edges[] = {
     {0},
 };
 
-const converter arrow_converter = {(const node *const[]){&file_node, &stream_node, NULL}, edges};
+const converter arrow_converter = {
+    (const node *const[]){&file_node, &stream_node, &array_stream_node, &array_table_node, NULL},
+    edges};

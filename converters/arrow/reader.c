@@ -1,6 +1,4 @@
-/* Claims walk the messages and cut each record batch into slices, which any thread then reads. */
-#include "converters/arrow/slice.h"
-#include "graph/stage.h"
+#include "converters/arrow/reader.h"
 
 #define FIRST_SLICE_ROWS 1024
 #define LIMIT_SLICE_ROWS 65536
@@ -15,28 +13,6 @@ typedef struct lesson {
     size_t decimal_count;
     atomic_bool overflows[];
 } lesson;
-
-typedef struct arrow_reader {
-    reading *context;
-    container messages;
-    body_source source;
-    slicer slicer;
-    lesson *lesson; /* the source's */
-    size_t slice_bytes;
-    bool has_deltas;
-
-    body *current;
-    message message;
-    uint64_t next_row;
-    uint64_t slice_rows;
-} arrow_reader;
-
-typedef struct reader_lane {
-    slicer slicer;
-    body *body; /* held from the claim until the rows are read */
-    span span;
-    batch rows;
-} reader_lane;
 
 static status recall_lesson(arrow_reader *self, error *err) {
     endpoint *source = self->context->source;
@@ -79,12 +55,12 @@ static void note_overflows(const arrow_reader *self) {
                  DECIMAL_DIGITS);
 }
 
-static status reader_open(void *state, reading *context, error *err) {
-    arrow_reader *self = state;
+status arrow_reader_start(arrow_reader *self, reading *context, next_body_function *next_body,
+                          error *err) {
     job *owner = context->job;
     const arrow_schema *schema = &self->messages.schema;
     self->context = context;
-    TRY(container_open(&self->messages, owner, context->input, err));
+    self->next_body = next_body;
     self->source = (body_source){
         &self->messages, memory_new(schema->dictionary_count, sizeof(dictionary *)),
         memory_new(owner->threads, sizeof(decoding)), .spare_lock = PTHREAD_MUTEX_INITIALIZER};
@@ -103,13 +79,12 @@ static status reader_open(void *state, reading *context, error *err) {
     return STATUS_OK;
 }
 
-/* Fills a new dictionary from the current body. */
-static status read_dictionary(arrow_reader *self, const dictionary_kind *kind, dictionary *to,
-                              error *err) {
-    span all = {0, self->current->length};
+static status read_dictionary(arrow_reader *self, const dictionary_kind *kind, const body *values,
+                              dictionary *to, error *err) {
+    span all = {0, values->length};
     uint64_t limit_bytes = SMALLER(self->context->job->memory_bytes / 2, LIMIT_COLUMN_BYTES / 2);
     uint64_t weight_bytes = 0;
-    self->slicer.body = self->current;
+    self->slicer.body = values;
     TRY(slice_weigh(&self->slicer, kind->values, all, limit_bytes, &weight_bytes, err));
     if (weight_bytes > limit_bytes) {
         error_set_memory(err);
@@ -160,6 +135,17 @@ static void drop_current(arrow_reader *self) {
     self->current = NULL;
 }
 
+status arrow_reader_set_dictionary(arrow_reader *self, size_t number, const body *values,
+                                   error *err) {
+    dictionary **place = &self->source.dictionaries[number];
+    dictionary *old;
+    status result = dictionary_renew(place, &old, err);
+    dictionary_let_go(old);
+    return result ? result
+                  : read_dictionary(self, &self->messages.schema.dictionaries[number], values,
+                                    *place, err);
+}
+
 static status take_dictionary(arrow_reader *self, error *err) {
     flat_table header = self->message.header;
     size_t number = arrow_schema_find_dictionary(&self->messages.schema,
@@ -172,14 +158,11 @@ static status take_dictionary(arrow_reader *self, error *err) {
     if (*place && !is_delta && self->messages.is_file)
         return FAIL_DAMAGED(err, "it replaces a dictionary, which only a stream may");
     dictionary delta = {0};
-    dictionary *old = NULL;
-    status result = is_delta ? STATUS_OK : dictionary_renew(place, &old, err);
-    dictionary_let_go(old);
+    status result = body_open(&self->source, &self->message, flat_child(header, DICTIONARY_DATA),
+                              kind->values, 1, kind->node_count, &self->current, err);
     if (!result)
-        result = body_open(&self->source, &self->message, flat_child(header, DICTIONARY_DATA),
-                           kind->values, 1, kind->node_count, &self->current, err);
-    if (!result)
-        result = read_dictionary(self, kind, is_delta ? &delta : *place, err);
+        result = is_delta ? read_dictionary(self, kind, self->current, &delta, err)
+                          : arrow_reader_set_dictionary(self, number, self->current, err);
     drop_current(self);
     if (!result && is_delta)
         result = apply_delta(place, &delta, err);
@@ -192,20 +175,27 @@ static status take_dictionary(arrow_reader *self, error *err) {
     return result;
 }
 
+static status next_message(arrow_reader *self, bool *ended, error *err) {
+    const arrow_schema *schema = &self->messages.schema;
+    TRY(container_next(&self->messages, &self->message, err));
+    *ended = self->message.kind == MESSAGE_END;
+    if (self->message.kind == MESSAGE_DICTIONARY)
+        return take_dictionary(self, err);
+    return *ended ? STATUS_OK
+                  : body_open(&self->source, &self->message, self->message.header,
+                              schema->root.children, schema->root.child_count, schema->node_count,
+                              &self->current, err);
+}
+
 /* Leaves `current` NULL at the end, and else with rows left. */
 static status find_rows(arrow_reader *self, error *err) {
-    const arrow_schema *schema = &self->messages.schema;
+    bool ended = false;
     while (!self->current || self->next_row == self->current->length) {
         drop_current(self);
         self->next_row = 0;
-        TRY(container_next(&self->messages, &self->message, err));
-        if (self->message.kind == MESSAGE_END)
+        if (ended)
             break;
-        TRY(self->message.kind == MESSAGE_DICTIONARY
-                ? take_dictionary(self, err)
-                : body_open(&self->source, &self->message, self->message.header,
-                            schema->root.children, schema->root.child_count, schema->node_count,
-                            &self->current, err));
+        TRY(self->next_body(self, &ended, err));
     }
     return STATUS_OK;
 }
@@ -264,7 +254,7 @@ static status read_rows(const arrow_reader *self, reader_lane *lane, error *err)
     return result;
 }
 
-static status reader_claim(void *state, void *lane_state, piece *next, error *err) {
+status arrow_reader_claim(void *state, void *lane_state, piece *next, error *err) {
     arrow_reader *self = state;
     reader_lane *lane = lane_state;
     TRY(find_rows(self, err));
@@ -286,7 +276,7 @@ static status reader_claim(void *state, void *lane_state, piece *next, error *er
     return self->has_deltas ? read_rows(self, lane, err) : STATUS_OK;
 }
 
-static status reader_decode(void *state, void *lane_state, piece *next, error *err) {
+status arrow_reader_decode(void *state, void *lane_state, piece *next, error *err) {
     const arrow_reader *self = state;
     reader_lane *lane = lane_state;
     if (lane->body)
@@ -295,21 +285,23 @@ static status reader_decode(void *state, void *lane_state, piece *next, error *e
     return STATUS_OK;
 }
 
-static status reader_finish(void *state, error *err) {
+status arrow_reader_finish(void *state, error *err) {
     arrow_reader *self = state;
     note_overflows(self);
+    if (has_overflows(self, true) && self->context->source->spent)
+        return FAIL_DAMAGED(err, "a decimal has more digits than its type allows");
     return has_overflows(self, true) ? FAIL(err, STATUS_AGAIN, "decimals must be widened")
                                      : STATUS_OK;
 }
 
-static void reader_release(void *lane_state) {
+void arrow_reader_release(void *lane_state) {
     reader_lane *lane = lane_state;
     body_let_go(lane->body);
     slicer_release(&lane->slicer);
     column_release(&lane->rows);
 }
 
-static void reader_close(void *state) {
+void arrow_reader_close(void *state) {
     arrow_reader *self = state;
     drop_current(self);
     for (size_t i = 0; self->source.dictionaries && i < self->messages.schema.dictionary_count; i++)
@@ -323,13 +315,10 @@ static void reader_close(void *state) {
     container_close(&self->messages);
 }
 
-const reader_ops arrow_reader_ops = {
-    .state_size = sizeof(arrow_reader),
-    .lane_size = sizeof(reader_lane),
-    .open = reader_open,
-    .claim = reader_claim,
-    .decode = reader_decode,
-    .finish = reader_finish,
-    .release = reader_release,
-    .close = reader_close,
-};
+static status open_file(void *state, reading *context, error *err) {
+    arrow_reader *self = state;
+    TRY(container_open(&self->messages, context->job, context->input, err));
+    return arrow_reader_start(self, context, next_message, err);
+}
+
+const reader_ops arrow_reader_ops = ARROW_READER_OPS(arrow_reader, open_file, arrow_reader_close);

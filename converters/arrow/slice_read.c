@@ -19,6 +19,7 @@ status slice_check(const slicer *self, const layout *form, span rows, error *err
 
 status slice_bits(const slicer *self, const layout *form, size_t which, span rows, buffer *to,
                   error *err) {
+    rows.start += self->body->arrays[form->node].first_row;
     size_t shift = rows.start % 8;
     TRY(body_copy(self->body, form, (extent){which, rows.start / 8, (shift + rows.count + 7) / 8},
                   to, err));
@@ -278,6 +279,7 @@ static status find_run(slicer *self, const layout *ends, uint64_t row, uint64_t 
 status slice_runs(slicer *self, const layout *form, span rows, span *runs, error *err) {
     const layout *ends = &form->children[0];
     uint64_t last;
+    rows.start += self->body->arrays[form->node].first_row;
     TRY(find_run(self, ends, rows.start, &runs->start, err));
     TRY(find_run(self, ends, rows.start + rows.count - 1, &last, err));
     runs->count = last - runs->start + 1;

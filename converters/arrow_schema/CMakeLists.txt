@@ -1,1 +1,1 @@
-into_built_in(flatbuffer.c schema_read.c schema_write.c)
+into_built_in(c_schema.c flatbuffer.c schema_read.c schema_write.c)

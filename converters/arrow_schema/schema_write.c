@@ -2,12 +2,6 @@
 
 #define PREFIX_BYTES 8
 
-typedef struct type_table {
-    arrow_type code;
-    size_t count;
-    int64_t slots[3];
-} type_table;
-
 static type_table describe_bytes(const field *type) {
     if (type->annotation == ANNOTATION_UUID)
         return (type_table){ARROW_FIXED_BINARY, 1, {16}};
@@ -17,7 +11,7 @@ static type_table describe_bytes(const field *type) {
                             : (type_table){ARROW_BINARY};
 }
 
-static type_table describe(const field *type) {
+type_table arrow_type_of(const field *type) {
     if (type_is_integer(type->type))
         return (type_table){
             ARROW_INT, 2, {8 * (int64_t)type_width(type->type), type_is_signed(type->type)}};
@@ -59,16 +53,21 @@ static size_t add_pair(buffer *to, const char *key, const char *value) {
     return pair;
 }
 
-static size_t add_metadata(buffer *to, const field *type) {
+size_t arrow_metadata_of(const field *type, const char *texts[4]) {
     bool is_extension = type->annotation != ANNOTATION_OBJECT_ID;
-    size_t pairs = flat_add_vector(to, NULL, is_extension ? 2 : 1, FLAT_LINK_BYTES);
-    if (is_extension) {
-        flat_link_item(to, pairs, 0,
-                       add_pair(to, KEY_EXTENSION, type->annotation ? "arrow.uuid" : "arrow.json"));
-        flat_link_item(to, pairs, 1, add_pair(to, KEY_EXTENSION_DETAILS, ""));
-    } else {
-        flat_link_item(to, pairs, 0, add_pair(to, KEY_ANNOTATION, "object-id"));
-    }
+    texts[0] = is_extension ? KEY_EXTENSION : KEY_ANNOTATION;
+    texts[1] = !is_extension ? "object-id" : type->annotation ? "arrow.uuid" : "arrow.json";
+    texts[2] = KEY_EXTENSION_DETAILS;
+    texts[3] = "";
+    return type->annotation || type->type == TYPE_JSON ? 1 + is_extension : 0;
+}
+
+static size_t add_metadata(buffer *to, const field *type) {
+    const char *texts[4];
+    size_t count = arrow_metadata_of(type, texts);
+    size_t pairs = flat_add_vector(to, NULL, count, FLAT_LINK_BYTES);
+    for (size_t i = 0; i < count; i++)
+        flat_link_item(to, pairs, i, add_pair(to, texts[2 * i], texts[2 * i + 1]));
     return pairs;
 }
 
@@ -77,7 +76,7 @@ static size_t add_children(buffer *to, const field *parent, int map_levels) {
     size_t children = flat_add_vector(to, NULL, parent->child_count, FLAT_LINK_BYTES);
     for (size_t i = 0; i < parent->child_count; i++) {
         const field *child = &parent->children[i];
-        type_table type = describe(child);
+        type_table type = arrow_type_of(child);
         bool of_map = map_levels > 0 && i == 0;
         bool has_metadata = child->annotation || child->type == TYPE_JSON;
         int64_t slots[] = {[FIELD_NULLABLE] = !child->required && !of_map,

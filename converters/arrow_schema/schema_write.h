@@ -6,6 +6,18 @@
 #include "converters/arrow_schema/metadata.h"
 #include "core/schema.h"
 
+/* The code of a type, and the slots of its table. */
+typedef struct type_table {
+    arrow_type code;
+    size_t count;
+    int64_t slots[3];
+} type_table;
+
+type_table arrow_type_of(const field *type);
+/* Sets the keys and values that tell what Arrow has no type for, and returns how many pairs count.
+ */
+size_t arrow_metadata_of(const field *type, const char *texts[4]);
+
 /* Fills an empty buffer with the message and its eight bytes of prefix. That starts an Arrow
  * stream, and in base64 it is the value of Parquet's ARROW:schema. */
 MUST_USE status arrow_schema_message(const field *schema, buffer *to, error *err);

@@ -1,4 +1,4 @@
-#include "lib/into.h"
+#include "lib/call.h"
 
 #include <time.h>
 
@@ -59,13 +59,15 @@ static status handle(const command *wanted, request *self, const cJSON *document
     return STATUS_OK;
 }
 
-static status perform(const command *wanted, const cJSON *document, const into_context *context,
-                      cJSON *out, error *err) {
+static status perform(const command *wanted, const call *asked, cJSON *out, error *err) {
+    static const into_context plain = INTO_CONTEXT_INIT;
     int64_t began = now_microseconds();
     request *self = memory_new(1, sizeof *self);
     if (!self)
         return FAIL_MEMORY(err);
-    status result = handle(wanted, self, document, context, out, err);
+    self->target = (endpoint){{{asked->sink_node}}, .handle = asked->sink};
+    status result =
+        handle(wanted, self, asked->document, asked->context ? asked->context : &plain, out, err);
     if (!result && (wanted->perform == run_convert || wanted->handle == database_run_script ||
                     wanted->handle == plan_call_run))
         cJSON_AddNumberToObject(out, "seconds", (double)(now_microseconds() - began) / 1e6);
@@ -74,32 +76,50 @@ static status perform(const command *wanted, const cJSON *document, const into_c
     return result;
 }
 
-bool into_call(const char *command_name, const char *request_text, const into_context *context,
-               char **answer) {
+static void answer_with(cJSON *document, char **answer) {
+    if (answer)
+        *answer = cJSON_PrintUnformatted(document);
+    cJSON_Delete(document);
+}
+
+bool call_refuse(const error *err, char **answer) {
+    answer_with(report_problem(err), answer);
+    return false;
+}
+
+bool call_perform(const call *asked, char **answer) {
     const command *wanted = NULL;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (!strcmp(commands[i].name, command_name))
+        if (!strcmp(commands[i].name, asked->command))
             wanted = &commands[i];
     error err = {0};
-    cJSON *document = cJSON_ParseWithOpts(request_text, NULL, true);
     cJSON *out = cJSON_CreateObject();
-    status result = wanted ? perform(wanted, document, context, out, &err)
-                           : FAIL(&err, STATUS_USAGE, "there is no such command");
-    if (result) {
-        cJSON_Delete(out);
-        err.code = result;
-        out = report_problem(&err);
+    /* The caller may be within another call, as the source of its rows. */
+    budget *outer = memory_charge(NULL);
+    err.code = wanted ? perform(wanted, asked, out, &err)
+                      : FAIL(&err, STATUS_USAGE, "there is no such command");
+    answer_with(out, err.code ? NULL : answer);
+    bool succeeded = !err.code || call_refuse(&err, answer);
+    memory_charge(outer);
+    return succeeded;
+}
+
+bool call_compose(call asked, const char *source_name, const char *source, const char *target,
+                  const char *options_text, char **answer) {
+    cJSON *document = cJSON_CreateObject();
+    cJSON *given = cJSON_ParseWithOpts(options_text ? options_text : "{}", NULL, true);
+    /* What is left out for want of memory, or is not JSON, is then refused as the request is read.
+     */
+    if (!cJSON_AddItemToObjectCS(document, "options", given ? given : cJSON_CreateNull())) {
+        cJSON_Delete(given);
+        source = target = NULL;
     }
-    *answer = cJSON_PrintUnformatted(out);
-    cJSON_Delete(out);
+    if (source)
+        cJSON_AddStringToObject(document, source_name, source);
+    if (target)
+        cJSON_AddStringToObject(document, "target", target);
+    asked.document = document;
+    bool succeeded = call_perform(&asked, answer);
     cJSON_Delete(document);
-    return !result;
-}
-
-void into_free(char *answer) {
-    cJSON_free(answer);
-}
-
-const char *into_version(void) {
-    return INTO_VERSION;
+    return succeeded;
 }
