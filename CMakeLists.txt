@@ -93,7 +93,7 @@ include(cmake/library.cmake)
 foreach(folder rows text pickle codec archive dtype bcolz readstat records npy folder arrow_schema csv json preview sql sqlite postgresql mysql
                mongodb
                hdf5 parquet arrow xlsx lines compression files remote
-               markup xml html markdown)
+               markup xml html markdown python)
   add_subdirectory(converters/${folder})
 endforeach()
 

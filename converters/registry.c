@@ -25,6 +25,7 @@ extern const converter remote_converter;
 extern const converter xml_converter;
 extern const converter html_converter;
 extern const converter markdown_converter;
+extern const converter python_converter;
 
 status registry_fill(graph *known, error *err) {
     static const converter *const all[] = {
@@ -33,7 +34,7 @@ status registry_fill(graph *known, error *err) {
         &parquet_converter,     &arrow_converter,      &hdf5_converter,   &npy_converter,
         &records_converter,     &bcolz_converter,      &xlsx_converter,   &lines_converter,
         &readstat_converter, &compression_converter, &files_converter,      &remote_converter, &xml_converter,
-        &html_converter,        &markdown_converter,
+        &html_converter,        &markdown_converter, &python_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));

@@ -3,7 +3,8 @@
 #include "converters/rows/rows.h"
 
 static const option_spec read_options[] = {
-    {"names", OPTION_TEXT, "A,B,...", "of the columns of tuples (default: the target's)", .repeats = true},
+    {"names", OPTION_TEXT, "A,B,...", "of the columns of tuples (default: the target's)",
+     .repeats = true},
     {0},
 };
 

@@ -31,17 +31,21 @@ static status read_frame(python_rows *self, frame *to, bool *ended, error *err) 
     *ended = !got;
     if (size > job_record_limit_bytes(self->context->job)) {
         error_set_memory(err);
-        return FAIL(err, STATUS_LIMIT, "a row takes more than %zu MiB", job_record_limit_bytes(self->context->job) / MIB);
+        return FAIL(err, STATUS_LIMIT, "a row takes more than %zu MiB",
+                    job_record_limit_bytes(self->context->job) / MIB);
     }
     if (!buffer_resize(&to->bytes, size))
         return FAIL_MEMORY(err);
     self->offset += got ? sizeof size + size : 0;
-    return size ? input_read_exactly(from, self->offset - size, to->bytes.data, size, err) : STATUS_OK;
+    return size ? input_read_exactly(from, self->offset - size, to->bytes.data, size, err)
+                : STATUS_OK;
 }
 
 static status load_frame(frame *self, error *err) {
     TRY(pickle_load(&self->rows, self->bytes.data, self->bytes.size, err));
-    return self->rows.root->kind == PICKLE_LIST ? STATUS_OK : FAIL(err, STATUS_DATA, "a frame is not a list of rows");
+    return self->rows.root->kind == PICKLE_LIST
+               ? STATUS_OK
+               : FAIL(err, STATUS_DATA, "a frame is not a list of rows");
 }
 
 static void frame_release(frame *self) {
@@ -72,13 +76,16 @@ static status name_columns(python_rows *self, size_t count, error *err) {
 }
 
 static status check_row(const python_rows *self, const pickle_value *row, error *err) {
-    static const char *const kinds[] = {[PICKLE_NONE] = "a single value", [PICKLE_LIST] = "a tuple", [PICKLE_DICT] = "a dict"};
+    static const char *const kinds[] = {
+        [PICKLE_NONE] = "a single value", [PICKLE_LIST] = "a tuple", [PICKLE_DICT] = "a dict"};
     size_t count = self->row_kind == PICKLE_LIST ? row->size : 1;
     if (kind_of_row(row) != self->row_kind)
-        return FAIL(err, STATUS_DATA, "it is %s, but the first row is %s", kinds[kind_of_row(row)], kinds[self->row_kind]);
+        return FAIL(err, STATUS_DATA, "it is %s, but the first row is %s", kinds[kind_of_row(row)],
+                    kinds[self->row_kind]);
     if (self->row_kind == PICKLE_DICT || count == shape_member_count(&self->table))
         return STATUS_OK;
-    return FAIL(err, STATUS_DATA, "it has %zu value%s, but there are %zu columns", count, plural(count), shape_member_count(&self->table));
+    return FAIL(err, STATUS_DATA, "it has %zu value%s, but there are %zu columns", count,
+                plural(count), shape_member_count(&self->table));
 }
 
 static status survey_row(python_rows *self, const pickle_value *row, error *err) {
@@ -92,7 +99,8 @@ static status survey_row(python_rows *self, const pickle_value *row, error *err)
             return FAIL(err, STATUS_DATA, "a key is not the text of a name");
         if (key)
             TRY(shape_find_member(&self->table, key->text, key->size, &each, err));
-        status result = shape_add(each, self->row_kind ? row->items[i * stride + stride - 1] : row, 0, &visits_left, err);
+        status result = shape_add(each, self->row_kind ? row->items[i * stride + stride - 1] : row,
+                                  0, &visits_left, err);
         if (result)
             error_at_column(err, each->name);
         TRY(result);
@@ -138,12 +146,15 @@ static status reader_claim(void *state, void *lane, piece *next, error *err) {
     return STATUS_OK;
 }
 
-static status append_row(const python_rows *self, const pickle_value *row, python_lane *lane, error *err) {
+static status append_row(const python_rows *self, const pickle_value *row, python_lane *lane,
+                         error *err) {
     TRY(check_row(self, row, err));
     if (self->row_kind == PICKLE_DICT)
         return shape_append_dict(&self->table, row, &lane->rows, &lane->tools, err);
     for (size_t i = 0; i < lane->rows.child_count; i++) {
-        status result = shape_append(shape_member(&self->table, i), self->row_kind ? row->items[i] : row, &lane->rows.children[i], &lane->tools, err);
+        status result =
+            shape_append(shape_member(&self->table, i), self->row_kind ? row->items[i] : row,
+                         &lane->rows.children[i], &lane->tools, err);
         if (result)
             error_at_column(err, self->schema.children[i].name);
         TRY(result);
@@ -180,4 +191,6 @@ static void reader_close(void *state) {
     field_release(&self->schema);
 }
 
-const reader_ops python_reader = {sizeof(python_rows), sizeof(python_lane), reader_open, reader_claim, reader_decode, .release = reader_release, .close = reader_close};
+const reader_ops python_reader = {
+    sizeof(python_rows), sizeof(python_lane),       reader_open,          reader_claim,
+    reader_decode,       .release = reader_release, .close = reader_close};

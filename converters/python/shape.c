@@ -12,18 +12,23 @@ status shape_find_member(shape *self, const char *name, size_t size, shape **out
         return STATUS_OK;
     }
     if (memchr(name, 0, size) || shape_member_count(self) == LIMIT_COLUMNS)
-        return FAIL(err, STATUS_UNFIT, "a name has a NUL, or there are more than %d", LIMIT_COLUMNS);
+        return FAIL(err, STATUS_UNFIT, "a name has a NUL, or there are more than %d",
+                    LIMIT_COLUMNS);
     if (!buffer_reserve(&self->members, sizeof(shape *)) || !(*out = memory_new(1, sizeof **out)))
         return FAIL_MEMORY(err);
     buffer_append(&self->members, out, sizeof(shape *));
     (*out)->name = memory_copy(name, size);
-    return (*out)->name && name_index_add(&self->positions, (*out)->name, size, shape_member_count(self) - 1)
-               ? STATUS_OK : FAIL_MEMORY(err);
+    return (*out)->name && name_index_add(&self->positions, (*out)->name, size,
+                                          shape_member_count(self) - 1)
+               ? STATUS_OK
+               : FAIL_MEMORY(err);
 }
 
-status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *visits_left, error *err) {
+status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *visits_left,
+                 error *err) {
     if (depth > LIMIT_NESTING || !(*visits_left)--)
-        return FAIL(err, STATUS_LIMIT, "a value is too large, or nested more than %d deep", LIMIT_NESTING);
+        return FAIL(err, STATUS_LIMIT, "a value is too large, or nested more than %d deep",
+                    LIMIT_NESTING);
     if (value->kind != PICKLE_LIST && value->kind != PICKLE_DICT)
         return pickle_survey_add(&self->leaves, value, err);
     bool is_dict = value->kind == PICKLE_DICT;
@@ -34,10 +39,13 @@ status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *v
     for (size_t i = is_dict; i < value->size && !self->is_loose; i += 1 + is_dict) {
         const pickle_value *key = value->items[i - is_dict];
         shape *inner = self->item;
-        self->is_loose = is_dict && (key->kind != PICKLE_TEXT || !key->size || memchr(key->text, 0, key->size) || shape_member_count(self) > LIMIT_MEMBERS);
+        self->is_loose =
+            is_dict && (key->kind != PICKLE_TEXT || !key->size || memchr(key->text, 0, key->size) ||
+                        shape_member_count(self) > LIMIT_MEMBERS);
         if (is_dict && !self->is_loose)
             TRY(shape_find_member(self, key->text, key->size, &inner, err));
-        TRY(self->is_loose ? STATUS_OK : shape_add(inner, value->items[i], depth + 1, visits_left, err));
+        TRY(self->is_loose ? STATUS_OK
+                           : shape_add(inner, value->items[i], depth + 1, visits_left, err));
     }
     return STATUS_OK;
 }
@@ -45,7 +53,8 @@ status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *v
 static status find_type(const shape *self, field *type, error *err) {
     if (!self->has_lists && !self->has_dicts)
         return pickle_survey_type(&self->leaves, type, err);
-    bool is_loose = self->is_loose || self->leaves.types || (self->has_dicts && (self->has_lists || !self->members.size));
+    bool is_loose = self->is_loose || self->leaves.types ||
+                    (self->has_dicts && (self->has_lists || !self->members.size));
     type->type = is_loose ? TYPE_JSON : self->has_lists ? TYPE_LIST : TYPE_STRUCT;
     if (type->type != TYPE_LIST)
         return is_loose ? STATUS_OK : shape_type_members(self, type, err);
@@ -78,13 +87,17 @@ static status refuse_change(error *err) {
     return FAIL(err, STATUS_IO, "it changed while it was being read");
 }
 
-status shape_append_dict(const shape *self, const pickle_value *dict, column *to, appending *tools, error *err) {
+status shape_append_dict(const shape *self, const pickle_value *dict, column *to, appending *tools,
+                         error *err) {
     for (size_t i = 0; i + 1 < dict->size; i += 2) {
         const pickle_value *key = dict->items[i];
-        size_t found = key->kind == PICKLE_TEXT ? name_index_find(&self->positions, key->text, key->size) : NAME_ABSENT;
+        size_t found = key->kind == PICKLE_TEXT
+                           ? name_index_find(&self->positions, key->text, key->size)
+                           : NAME_ABSENT;
         if (found == NAME_ABSENT || to->children[found].length > to->length)
             return refuse_change(err);
-        status result = shape_append(shape_member(self, found), dict->items[i + 1], &to->children[found], tools, err);
+        status result = shape_append(shape_member(self, found), dict->items[i + 1],
+                                     &to->children[found], tools, err);
         if (result)
             error_at_column(err, to->children[found].field->name);
         TRY(result);
@@ -96,7 +109,8 @@ status shape_append_dict(const shape *self, const pickle_value *dict, column *to
     return STATUS_OK;
 }
 
-status shape_append(const shape *self, const pickle_value *value, column *to, appending *tools, error *err) {
+status shape_append(const shape *self, const pickle_value *value, column *to, appending *tools,
+                    error *err) {
     type_id type = to->field->type;
     if (type == TYPE_STRUCT && value->kind == PICKLE_DICT)
         return shape_append_dict(self, value, to, tools, err);

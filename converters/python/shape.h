@@ -25,9 +25,11 @@ static inline shape *shape_member(const shape *self, size_t index) {
 }
 
 /* Finds the member, or adds it. */
-MUST_USE status shape_find_member(shape *self, const char *name, size_t size, shape **out, error *err);
+MUST_USE status shape_find_member(shape *self, const char *name, size_t size, shape **out,
+                                  error *err);
 /* Values may be shared, so each that is visited is taken off `visits_left`. */
-MUST_USE status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *visits_left, error *err);
+MUST_USE status shape_add(shape *self, const pickle_value *value, size_t depth, size_t *visits_left,
+                          error *err);
 /* Adds a child for each member. */
 MUST_USE status shape_type_members(const shape *self, field *parent, error *err);
 void shape_release(shape *self);
@@ -38,8 +40,10 @@ typedef struct appending {
 } appending;
 
 /* Each takes a value that the shape has seen, for a column of the shape's type. */
-MUST_USE status shape_append(const shape *self, const pickle_value *value, column *to, appending *tools, error *err);
+MUST_USE status shape_append(const shape *self, const pickle_value *value, column *to,
+                             appending *tools, error *err);
 /* Ends a row of the struct, with nulls for the members that the dict lacks. */
-MUST_USE status shape_append_dict(const shape *self, const pickle_value *dict, column *to, appending *tools, error *err);
+MUST_USE status shape_append_dict(const shape *self, const pickle_value *dict, column *to,
+                                  appending *tools, error *err);
 
 #endif

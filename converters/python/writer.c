@@ -4,17 +4,40 @@
 #include "graph/stage.h"
 
 enum {
-    OP_MARK = '(', OP_STOP = '.', OP_POP = '0', OP_BYTES = 'B', OP_FLOAT = 'G', OP_INT = 'J', OP_NONE = 'N', OP_CALL = 'R', OP_TEXT = 'X',
-    OP_DICT = 'd', OP_GET = 'j', OP_LIST = 'l', OP_TUPLE = 't', OP_TRUE = 0x88, OP_FALSE = 0x89, OP_LONG = 0x8a, OP_REMEMBER = 0x94,
+    OP_MARK = '(',
+    OP_STOP = '.',
+    OP_POP = '0',
+    OP_BYTES = 'B',
+    OP_FLOAT = 'G',
+    OP_INT = 'J',
+    OP_NONE = 'N',
+    OP_CALL = 'R',
+    OP_TEXT = 'X',
+    OP_DICT = 'd',
+    OP_GET = 'j',
+    OP_LIST = 'l',
+    OP_TUPLE = 't',
+    OP_TRUE = 0x88,
+    OP_FALSE = 0x89,
+    OP_LONG = 0x8a,
+    OP_REMEMBER = 0x94,
 };
 
 /* What each pickle remembers first, in this order; the names of the columns follow. */
 enum {
-    KNOWN_DATE, KNOWN_TIME, KNOWN_DATETIME, KNOWN_TIMEDELTA, KNOWN_UTC, KNOWN_DECIMAL, KNOWN_JSON, KNOWN_COUNT
+    KNOWN_DATE,
+    KNOWN_TIME,
+    KNOWN_DATETIME,
+    KNOWN_TIMEDELTA,
+    KNOWN_UTC,
+    KNOWN_DECIMAL,
+    KNOWN_JSON,
+    KNOWN_COUNT
 };
 
 static const char *const known_names[KNOWN_COUNT] = {
-    "datetime\ndate", "datetime\ntime", "datetime\ndatetime", "datetime\ntimedelta", "datetime\ntimezone.utc", "decimal\nDecimal", "json\nloads"};
+    "datetime\ndate",         "datetime\ntime",   "datetime\ndatetime", "datetime\ntimedelta",
+    "datetime\ntimezone.utc", "decimal\nDecimal", "json\nloads"};
 
 #define MICROS 1000000
 
@@ -59,7 +82,8 @@ static void end_call(buffer *to) {
 
 static status refuse_time(const field *type, const char *why, error *err) {
     error_hint(err, "Read it into an Arrow table or a data frame, or with the type string.");
-    return FAIL(err, STATUS_UNFIT, "Python's times cannot hold this %s: %s", type_excerpt(type).text, why);
+    return FAIL(err, STATUS_UNFIT, "Python's times cannot hold this %s: %s",
+                type_excerpt(type).text, why);
 }
 
 /* The classes of datetime are made from their state: year, month and day, then the clock. */
@@ -69,9 +93,11 @@ static status put_moment(buffer *to, const field *type, int64_t days, int64_t mi
     civil_date date = date_of_days(days);
     int64_t seconds = micros / MICROS;
     micros %= MICROS;
-    const uint8_t state[] = {(uint8_t)(date.year >> 8), (uint8_t)date.year, (uint8_t)date.month, (uint8_t)date.day,
-                             (uint8_t)(seconds / 3600), (uint8_t)(seconds / 60 % 60), (uint8_t)(seconds % 60),
-                             (uint8_t)(micros >> 16), (uint8_t)(micros >> 8), (uint8_t)micros};
+    const uint8_t state[] = {(uint8_t)(date.year >> 8), (uint8_t)date.year,
+                             (uint8_t)date.month,       (uint8_t)date.day,
+                             (uint8_t)(seconds / 3600), (uint8_t)(seconds / 60 % 60),
+                             (uint8_t)(seconds % 60),   (uint8_t)(micros >> 16),
+                             (uint8_t)(micros >> 8),    (uint8_t)micros};
     size_t start = type->type == TYPE_TIME ? 4 : 0;
     start_call(to, type->type == TYPE_DATE ? KNOWN_DATE : start ? KNOWN_TIME : KNOWN_DATETIME);
     put_bytes(to, OP_BYTES, state + start, type->type == TYPE_DATE ? 4 : sizeof state - start);
@@ -108,7 +134,8 @@ static status put_temporal(buffer *to, const field *type, int64_t value, error *
 static status put_value(buffer *to, const column *from, size_t row, error *err);
 
 /* The entries of a map are pairs, since its keys may repeat, or be what no dict takes. */
-static status put_members(buffer *to, const column *from, size_t row, int end, bool is_table, error *err) {
+static status put_members(buffer *to, const column *from, size_t row, int end, bool is_table,
+                          error *err) {
     put(to, OP_MARK);
     for (size_t i = 0; i < from->child_count; i++) {
         const char *name = from->children[i].field->name;
@@ -127,8 +154,11 @@ static status put_members(buffer *to, const column *from, size_t row, int end, b
 
 static status put_items(buffer *to, const column *from, size_t row, error *err) {
     put(to, OP_MARK);
-    for (size_t item = (size_t)column_offsets(from)[row]; item < (size_t)column_offsets(from)[row + 1]; item++)
-        TRY(from->field->type == TYPE_MAP ? put_members(to, from->children, item, OP_TUPLE, false, err) : put_value(to, from->children, item, err));
+    for (size_t item = (size_t)column_offsets(from)[row];
+         item < (size_t)column_offsets(from)[row + 1]; item++)
+        TRY(from->field->type == TYPE_MAP
+                ? put_members(to, from->children, item, OP_TUPLE, false, err)
+                : put_value(to, from->children, item, err));
     put(to, OP_LIST);
     return STATUS_OK;
 }
@@ -142,12 +172,15 @@ static void put_scalar(buffer *to, const column *from, size_t row) {
     } else if (type_is_integer(type)) {
         put_integer(to, column_integer(from, row));
     } else if (type_is_float(type)) {
-        double value = type == TYPE_FLOAT32 ? ((const float *)from->values.data)[row] : ((const double *)from->values.data)[row];
+        double value = type == TYPE_FLOAT32 ? ((const float *)from->values.data)[row]
+                                            : ((const double *)from->values.data)[row];
         put(to, OP_FLOAT);
         buffer_append(to, &(uint64_t){__builtin_bswap64(load_64(&value))}, 8);
     } else if (type == TYPE_DECIMAL) {
         start_call(to, KNOWN_DECIMAL);
-        put_bytes(to, OP_TEXT, digits, (size_t)(print_decimal(digits, column_integer(from, row), from->field->scale) - digits));
+        put_bytes(to, OP_TEXT, digits,
+                  (size_t)(print_decimal(digits, column_integer(from, row), from->field->scale) -
+                           digits));
         end_call(to);
     } else {
         const char *data = column_bytes(from, row, &size);
@@ -166,7 +199,8 @@ static status put_value(buffer *to, const column *from, size_t row, error *err) 
     else if (type_is_temporal(type))
         return put_temporal(to, from->field, (int64_t)column_integer(from, row), err);
     else if (type_is_nested(type))
-        return type == TYPE_STRUCT ? put_members(to, from, row, OP_DICT, false, err) : put_items(to, from, row, err);
+        return type == TYPE_STRUCT ? put_members(to, from, row, OP_DICT, false, err)
+                                   : put_items(to, from, row, err);
     else
         put_scalar(to, from, row);
     return STATUS_OK;
@@ -176,21 +210,27 @@ static status writer_open(void *state, writing *context, error *err) {
     python_output *self = state;
     const options *given = &context->target->options;
     self->output = context->output;
-    self->row_end = (char)(option_is(given, "row-type", "value") ? 0 : option_is(given, "row-type", "dict") ? OP_DICT : OP_TUPLE);
-    return context->existing ? FAIL(err, STATUS_USAGE, "Python's rows are appended to in Python") : STATUS_OK;
+    self->row_end = (char)(option_is(given, "row-type", "value")  ? 0
+                           : option_is(given, "row-type", "dict") ? OP_DICT
+                                                                  : OP_TUPLE);
+    return context->existing ? FAIL(err, STATUS_USAGE, "Python's rows are appended to in Python")
+                             : STATUS_OK;
 }
 
 static status writer_start(void *state, const field *schema, error *err) {
     python_output *self = state;
     buffer *to = &self->opening;
     if (!self->row_end && schema->child_count > 1)
-        return FAIL(err, STATUS_UNFIT, "a row of %zu columns is no single value", schema->child_count);
+        return FAIL(err, STATUS_UNFIT, "a row of %zu columns is no single value",
+                    schema->child_count);
     buffer_append(to, "\0\0\0\0\0\0\0\0\x80\x04", 10);
-    for (size_t i = 0; i < KNOWN_COUNT + (self->row_end == OP_DICT ? schema->child_count : 0); i++) {
+    for (size_t i = 0; i < KNOWN_COUNT + (self->row_end == OP_DICT ? schema->child_count : 0);
+         i++) {
         if (i < KNOWN_COUNT)
             buffer_format(to, "c%s\n", known_names[i]);
         else
-            put_bytes(to, OP_TEXT, schema->children[i - KNOWN_COUNT].name, strlen(schema->children[i - KNOWN_COUNT].name));
+            put_bytes(to, OP_TEXT, schema->children[i - KNOWN_COUNT].name,
+                      strlen(schema->children[i - KNOWN_COUNT].name));
         buffer_append(to, (char[]){(char)OP_REMEMBER, OP_POP}, 2);
     }
     put(to, OP_MARK);
@@ -203,7 +243,10 @@ static status writer_encode(void *state, void *lane, batch *rows, error *err) {
     buffer_reset(to);
     buffer_append(to, self->opening.data, self->opening.size);
     for (size_t row = 0; row < rows->length; row++) {
-        status result = self->row_end || !rows->child_count ? put_members(to, rows, row, self->row_end ? self->row_end : OP_TUPLE, true, err) : put_value(to, rows->children, row, err);
+        status result =
+            self->row_end || !rows->child_count
+                ? put_members(to, rows, row, self->row_end ? self->row_end : OP_TUPLE, true, err)
+                : put_value(to, rows->children, row, err);
         err->row = result ? row + 1 : 0;
         TRY(result);
     }
@@ -232,5 +275,8 @@ static void writer_close(void *state) {
     buffer_release(&((python_output *)state)->opening);
 }
 
-const writer_ops python_writer = {sizeof(python_output), sizeof(buffer), .open = writer_open, .start = writer_start, .encode = writer_encode,
-                                  .write = writer_write, .finish = writer_finish, .release = writer_release, .close = writer_close};
+const writer_ops python_writer = {sizeof(python_output),   sizeof(buffer),
+                                  .open = writer_open,     .start = writer_start,
+                                  .encode = writer_encode, .write = writer_write,
+                                  .finish = writer_finish, .release = writer_release,
+                                  .close = writer_close};
