@@ -29,3 +29,7 @@ install(EXPORT into-config NAMESPACE into:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/
 install(FILES ${CMAKE_BINARY_DIR}/into-config-version.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/into)
 install(FILES ${CMAKE_BINARY_DIR}/into.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+# The examples are built with the rest, so that the compiler and the linters see them.
+add_library(examples OBJECT examples/library/count_rows.c examples/library/settings.c)
+target_include_directories(examples PRIVATE lib)

@@ -65,7 +65,8 @@ static status add_edge(graph *known, const into_edge *given, error *err) {
     outside_edge *made = &added.edges[added.edge_count++];
     *made = (outside_edge){{given->name, reads ? format : &batches_node,
                             reads ? &batches_node : format, given->cost, .module = "arrow",
-                            .symbol = reads ? "outside_reader_ops" : "outside_writer_ops"},
+                            .symbol = reads ? "outside_reader_ops" : "outside_writer_ops",
+                            .may_restart = !reads},
                            given};
     known->edges[known->edge_count++] = &made->edge;
     return STATUS_OK;

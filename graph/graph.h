@@ -65,6 +65,7 @@ typedef struct edge {
     const char *symbol;
     /* May be NULL. Says STATUS_UNIMPLEMENTED if the request alone rules the edge out. */
     status (*check)(const struct run *run, error *err);
+    bool may_restart; /* a writer that may make the run start over after it has had rows */
     /* Of a relay; may be NULL. False says that it would not do what the request means. */
     bool (*applies)(const struct run *run);
 } edge;

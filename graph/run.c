@@ -103,6 +103,14 @@ void run_exclude(run *self, const edge *unwanted) {
     self->excluded[self->excluded_count++] = unwanted;
 }
 
+status run_exclude_for(run *self, const edge *unwanted, const char *reason, error *err) {
+    size_t at = self->excluded_count;
+    run_exclude(self, unwanted);
+    return at == self->excluded_count || (self->reasons[at] = memory_copy_text(reason))
+               ? STATUS_OK
+               : FAIL_MEMORY(err);
+}
+
 /* Takes the failure as an edge's refusal, and clears it. */
 static status note_decline(run *self, error *err) {
     size_t at = self->excluded_count;

@@ -81,6 +81,8 @@ static inline const node *run_source_format(const run *self) {
 }
 
 void run_exclude(run *self, const edge *unwanted);
+/* For an edge that has declined in another run. */
+MUST_USE status run_exclude_for(run *self, const edge *unwanted, const char *reason, error *err);
 void run_release(run *self);
 
 /* Completes a failure of a stage: it happened on this edge (may be NULL), at this endpoint. */

@@ -86,6 +86,14 @@ typedef struct into_context {
     /* May be NULL. Calls come one at a time, from any thread; `fraction` is 0 when unknown. */
     void (*progress)(void *argument, uint64_t rows, double fraction);
     void *progress_argument;
+    /* Rows for which `-` stands as a source, in the place of `input`. The call reads them once,
+     * from any of its threads, and does not release the stream. Its arrays are trusted to be as
+     * long as they say; their values are checked. */
+    struct ArrowArrayStream *rows;
+    /* May be NULL. The URL of a daemon that is to do the work, as with `into --server`, and its
+     * token. Without one, $INTO_TOKEN or the one that the daemon stored is used. */
+    const char *server;
+    const char *token;
 
     /* The rest may be left zero. Unless `root` is INTO_ROOT_ANYWHERE, a call reaches only these
      * hosts: a list that ends with NULL, of `HOST`, `*.DOMAIN` or `[IPV6]`, each perhaps with
@@ -98,10 +106,6 @@ typedef struct into_context {
     /* Called, with `progress_argument`, before each change of a target becomes visible. False stops
      * the call. If the change is the renaming of a file, the two paths are given; else NULL. */
     bool (*before_commit)(void *argument, const char *staged_path, const char *target_path);
-    /* Rows for which `-` stands as a source, in the place of `input`. The call reads them once,
-     * from any of its threads, and does not release the stream. Its arrays are trusted to be as
-     * long as they say; their values are checked. */
-    struct ArrowArrayStream *rows;
 } into_context;
 
 #define INTO_CONTEXT_INIT                                                                          \

@@ -178,6 +178,9 @@ static status take_figures(run *whole, const run *written, error *err) {
         at++;
     for (; at < written->route.count && whole->route.count < LIMIT_ROUTE; at++)
         whole->route.edges[whole->route.count++] = written->route.edges[at];
+    for (size_t i = 0; i < written->excluded_count; i++)
+        if (written->reasons[i])
+            TRY(run_exclude_for(whole, written->excluded[i], written->reasons[i], err));
     whole->rows_written = written->rows_written;
     whole->bytes_written = written->bytes_written;
     whole->skipped = written->skipped;

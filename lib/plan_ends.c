@@ -153,7 +153,7 @@ status plan_end_read(const rule *owner, flow *const *inputs, flow **outputs, err
     bool reads_now = (is_database(self) || follows_scratch) &&
                      (self->earlier_write || self->is_written_too) &&
                      self->request != ((plan_call *)owner->state)->whole;
-    if (!reads_now) {
+    if (!reads_now && !self->request->keeps_rows) {
         *outputs = rows;
         return STATUS_OK;
     }

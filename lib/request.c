@@ -375,6 +375,11 @@ static status read_ends(request *self, const cJSON *document, int shape,
     TRY(connection_check_options(&self->target, target_settings, err));
     TRY(read_mode(&self->general, &self->run.mode, err));
     TRY(check_stores(self, err));
+    for (size_t i = 0; shape & TAKES_RULES && self->source.handle && i < self->graph.edge_count;
+         i++)
+        self->keeps_rows |= self->graph.edges[i]->may_restart &&
+                            self->graph.edges[i]->to == endpoint_format(&self->target);
+    self->has_rules |= self->keeps_rows;
     return plan_steps(self, err);
 }
 

@@ -28,7 +28,8 @@ typedef struct request {
     given_schema schema;
     wanted_types types;
     run run;
-    bool has_rules; /* the run lacks them, --filter and --columns too: see lib/plan_call.h */
+    bool keeps_rows; /* the source's, which cannot be read again; it then `has_rules` */
+    bool has_rules;  /* the run lacks them, --filter and --columns too: see lib/plan_call.h */
 } request;
 
 /* `shape` has the request_shape bits of the command. Release the request also after a failure. */

@@ -193,15 +193,9 @@ static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *e
 status flow_run_conclude(flow_run *self, error *err) {
     run *pattern = self->from->pattern;
     run *done = &self->run;
-    for (size_t i = 0; i < done->excluded_count; i++) {
-        size_t at = pattern->excluded_count;
-        if (!done->reasons[i] || edge_writes(done->excluded[i]))
-            continue;
-        run_exclude(pattern, done->excluded[i]);
-        if (at < pattern->excluded_count &&
-            !(pattern->reasons[at] = memory_copy_text(done->reasons[i])))
-            return FAIL_MEMORY(err);
-    }
+    for (size_t i = 0; i < done->excluded_count; i++)
+        if (done->reasons[i] && !edge_writes(done->excluded[i]))
+            TRY(run_exclude_for(pattern, done->excluded[i], done->reasons[i], err));
     if (self->from->scope->rehearsal)
         return STATUS_OK;
     job_keep_notes(done->job);
