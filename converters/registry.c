@@ -29,12 +29,12 @@ extern const converter python_converter;
 
 status registry_fill(graph *known, error *err) {
     static const converter *const all[] = {
-        &rows_converter,        &csv_converter,        &json_converter,   &preview_converter,
-        &sqlite_converter,      &postgresql_converter, &mysql_converter,  &mongodb_converter,
-        &parquet_converter,     &arrow_converter,      &hdf5_converter,   &npy_converter,
-        &records_converter,     &bcolz_converter,      &xlsx_converter,   &lines_converter,
-        &readstat_converter, &compression_converter, &files_converter,      &remote_converter, &xml_converter,
-        &html_converter,        &markdown_converter, &python_converter,
+        &rows_converter,     &csv_converter,         &json_converter,     &preview_converter,
+        &sqlite_converter,   &postgresql_converter,  &mysql_converter,    &mongodb_converter,
+        &parquet_converter,  &arrow_converter,       &hdf5_converter,     &npy_converter,
+        &records_converter,  &bcolz_converter,       &xlsx_converter,     &lines_converter,
+        &readstat_converter, &compression_converter, &files_converter,    &remote_converter,
+        &xml_converter,      &html_converter,        &markdown_converter, &python_converter,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++)
         TRY(graph_add(known, all[i], err));

@@ -112,8 +112,8 @@ static status put_temporal(buffer *to, const field *type, int64_t value, error *
         return put_moment(to, type, value, 0, err);
     int64_t per_second = unit_per_second(type->unit);
     int64_t per_day = per_second * SECONDS_PER_DAY;
-    int64_t rest = value % per_day + (value % per_day < 0 ? per_day : 0);
-    int64_t days = value / per_day - (value % per_day < 0);
+    int64_t rest;
+    int64_t days = floor_divide(value, per_day, &rest);
     if (type->unit == UNIT_NANOSECOND && rest % 1000)
         return refuse_time(type, "it has nanoseconds", err);
     int64_t micros = per_second > MICROS ? rest / 1000 : rest * (MICROS / per_second);
