@@ -44,7 +44,7 @@ static bool is_cut_character(const char *text, size_t size) {
     for (size_t i = 1; i < size; i++)
         if ((text[i] & 0xC0) != 0x80)
             return false;
-    return lead >= 0xC2 && lead <= 0xF4 && size < (size_t)(2 + (lead >= 0xE0) + (lead >= 0xF0));
+    return lead >= 0xC2 && lead <= 0xF4 && size < (size_t)2 + (lead >= 0xE0) + (lead >= 0xF0);
 }
 
 status charset_append(charset *self, const char *text, size_t size, buffer *to, error *err) {

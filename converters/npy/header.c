@@ -199,7 +199,7 @@ status npy_header_read(npy_header *self, const job *owner, input *from, dtype *r
                             "name it a.zip and read a.zip::x.npy.");
         return FAIL(err, STATUS_DATA, "it does not start as a NumPy file does");
     }
-    int version = start[MAGIC_BYTES];
+    int version = (uint8_t)start[MAGIC_BYTES];
     if (version < 1 || version > 3)
         return FAIL(err, STATUS_DATA, "version %d of NumPy's format is not supported", version);
     size_t offset = version == 1 ? 10 : 12;
