@@ -75,7 +75,7 @@ static status plan_chunks(dataset *self, hid_t group, hid_t properties, size_t s
     if (rank != self->rank || !rank || !self->chunk_bytes)
         return FAIL(err, STATUS_DATA, "a dataset's chunks do not match its shape");
     size_t memory_bytes = self->file->job->memory_bytes;
-    hsize_t across[H5S_MAX_RANK];
+    hsize_t across[H5S_MAX_RANK] = {0};
     for (int axis = 1; axis < rank; axis++)
         across[axis] = LARGER((self->shape[axis] + self->chunk[axis] - 1) / self->chunk[axis], 1);
     size_t band_bytes = bounded_product(self->chunk_bytes, across + 1, rank - 1);

@@ -183,7 +183,7 @@ static status append_value(const decoding *how, const slot *self, const char *at
     case SLOT_OPAQUE:
         return append_bytes(how, self, at, self->size_bytes, to, err);
     case SLOT_LONG_TEXT:
-        memcpy(&at, at, sizeof at);
+        memcpy(&at, at, sizeof(char *));
         return append_bytes(how, self, at ? at : "", at ? strlen(at) : 0, to, err);
     case SLOT_LONG_BYTES:
         return append_bytes(how, self, items.p ? items.p : "", items.len, to, err);

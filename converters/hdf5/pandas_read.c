@@ -264,8 +264,7 @@ static status add_plain(table *self, hid_t stored, const char *key, const char *
     size_t block_count = (size_t)attribute_integer(self->group, "nblocks", 0);
     TRY(table_add_dataset(self, self->group, key, false, SMALLER(block_count, LIMIT_COLUMNS) + 1,
                           err));
-    if (self->parts[self->part_count - 1].rank > 1 && !attribute_integer(stored, "transposed", 1))
-        return refuse_damaged("a block of columns", err);
+
     return pandas_apply_traits(self, &self->members[self->member_count - 1],
                                &(pandas_traits){type_name, zone.value, frequency.value}, err);
 }

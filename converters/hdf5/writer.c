@@ -1,15 +1,15 @@
 /* A dataset's types are fixed when it is made, but what the rows need, such as the width of text or
  * room for nulls, is known only at their end. So rows go straight into the datasets while they fit.
- * From the first that do not, they wait in a spool, and the datasets are made once more at the end.
- * All of this happens in a copy of the file. */
+ * From the first that do not, they wait in a backlog, and the datasets are made once more at the
+ * end. All of this happens in a copy of the file. */
 #include <blosc.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "converters/dtype/backlog.h"
 #include "converters/hdf5/attribute.h"
 #include "converters/hdf5/decode.h"
 #include "converters/hdf5/draft.h"
-#include "converters/hdf5/spool.h"
 #include "converters/hdf5/store.h"
 #include "core/conform.h"
 #include "core/staging.h"
@@ -31,12 +31,12 @@ typedef struct writer {
     needs *needs; /* of each column, so far */
     table table;
     record_store store;
-    atomic_bool spools;
-    batch_spool spool;
+    atomic_bool defers;
+    backlog waiting;
 } writer;
 
 typedef struct writer_lane {
-    batch own; /* rows in the table's schema, if they came in another or from the spool */
+    batch own; /* rows in the table's schema, if they came in another */
     needs *needs;
     bool fits;
     bool encoded;
@@ -103,7 +103,7 @@ static status open_existing(writer *self, error *err) {
     }
     self->appends = true;
     self->layout = old->layout;
-    self->spools = !table_is_extendible(old);
+    self->defers = !table_is_extendible(old);
     TRY(field_set_type(&self->schema, &old->schema, err));
     self->context->existing_schema = &self->schema;
     return STATUS_OK;
@@ -113,6 +113,7 @@ static status writer_open(void *state, writing *context, error *err) {
     writer *self = state;
     const char *item = context->target->item;
     self->context = context;
+    self->waiting.job = context->job;
     TRY(read_settings(self, err));
     if ((self->descriptor = output_descriptor(context->output)) < 0) {
         TRY(scratch_open(&self->descriptor, err));
@@ -192,6 +193,13 @@ static status store_rows(writer *self, writer_lane *lane, batch *rows, error *er
     return STATUS_OK;
 }
 
+static status set_aside(backlog *to, writer_lane *lane, const batch *rows, error *err) {
+    column_pack(rows, &lane->scratch);
+    TRY(backlog_add(to, &lane->scratch, rows->length, err));
+    buffer_reset(&lane->scratch);
+    return STATUS_OK;
+}
+
 static status writer_encode(void *state, void *lane, batch *rows, error *err) {
     writer *self = state;
     writer_lane *mine = lane;
@@ -201,7 +209,7 @@ static status writer_encode(void *state, void *lane, batch *rows, error *err) {
         rows = &mine->own;
     }
     TRY(survey(self, mine, rows, err));
-    return mine->fits && !self->spools ? encode_if_small(self, mine, rows, err) : STATUS_OK;
+    return mine->fits && !self->defers ? encode_if_small(self, mine, rows, err) : STATUS_OK;
 }
 
 static status writer_write(void *state, void *lane, batch *rows, error *err) {
@@ -210,8 +218,8 @@ static status writer_write(void *state, void *lane, batch *rows, error *err) {
     rows = self->appends ? &mine->own : rows;
     merge_needs(self, mine);
     if (!mine->fits)
-        self->spools = true;
-    return self->spools ? batch_spool_add(&self->spool, rows, err)
+        self->defers = true;
+    return self->defers ? set_aside(&self->waiting, mine, rows, err)
                         : store_rows(self, mine, rows, err);
 }
 
@@ -223,8 +231,8 @@ static void writer_release(void *lane) {
     buffer_release(&mine->scratch);
 }
 
-/* Moves the rows that the datasets have to a spool. */
-static status take_back(writer *self, batch_spool *to, error *err) {
+/* Moves the rows that the datasets have to a backlog. */
+static status take_back(writer *self, backlog *to, error *err) {
     RELEASED_BY(stretch_release) stretch read = {0};
     RELEASED_BY(writer_release) writer_lane lane = {0};
     for (cursor at = {0}; at.row < self->table.row_count;) {
@@ -235,47 +243,49 @@ static status take_back(writer *self, batch_spool *to, error *err) {
             TRY(survey(self, &lane, &read.rows, err));
             merge_needs(self, &lane);
         }
-        TRY(batch_spool_add(to, &read.rows, err));
+        TRY(set_aside(to, &lane, &read.rows, err));
     }
     return STATUS_OK;
 }
 
-typedef struct replay {
+typedef struct refill {
     writer *writer;
-    const batch_spool *spool;
-    size_t first;
-    writer_lane *lanes;
-} replay;
+    bool in_parallel; /* the records are one run of bytes, which a slice can carry */
+    records *rooms;   /* one for each thread, and one for writing */
+} refill;
 
-static status replay_one(void *context, size_t index, size_t thread, error *err) {
-    (void)thread;
-    const replay *self = context;
-    writer_lane *lane = &self->lanes[index];
-    TRY(column_renew(&lane->own, &self->writer->schema, err));
-    TRY(batch_spool_load(self->spool, self->first + index, &lane->own, &lane->scratch, err));
-    return encode_if_small(self->writer, lane, &lane->own, err);
+static status refill_encode(void *context, backlog_slice *next, error *err) {
+    const refill *self = context;
+    records *room = &self->rooms[next->thread];
+    TRY(records_encode(room, &self->writer->table, (batch *)next->rows, next->start, next->count,
+                       err));
+    buffer_swap(room->parts, &next->bytes);
+    return STATUS_OK;
 }
 
-static status replay_spool(writer *self, const batch_spool *spool, error *err) {
-    job *owner = self->file.job;
-    size_t lane_count = SMALLER(2 * owner->threads, 8);
-    replay work = {self, spool, 0, memory_new(lane_count, sizeof *work.lanes)};
-    if (!work.lanes)
+static status refill_write(void *context, backlog_slice *next, error *err) {
+    const refill *self = context;
+    writer *owner = self->writer;
+    records *room = &self->rooms[owner->file.job->threads];
+    if (self->in_parallel)
+        return record_store_add(&owner->store, &owner->table,
+                                &(records){next->count, 1, &next->bytes}, err);
+    TRY(records_encode(room, &owner->table, (batch *)next->rows, next->start, next->count, err));
+    return record_store_add(&owner->store, &owner->table, room, err);
+}
+
+static status refill_from(writer *self, const backlog *waiting, error *err) {
+    size_t room_count = self->file.job->threads + 1;
+    refill work = {self, self->table.part_count == 1 && !self->table.parts->has_pointers,
+                   memory_new(room_count, sizeof *work.rooms)};
+    if (!work.rooms)
         return FAIL_MEMORY(err);
-    status result = STATUS_OK;
-    for (size_t count; !result && work.first < batch_spool_count(spool); work.first += count) {
-        size_t size_bytes = 0;
-        for (count = 0; count < lane_count && work.first + count < batch_spool_count(spool) &&
-                        size_bytes < owner->memory_bytes / 32;
-             count++)
-            size_bytes += batch_spool_size_bytes(spool, work.first + count);
-        result = workers_each(owner->workers, count, replay_one, &work, err);
-        for (size_t i = 0; !result && i < count; i++)
-            result = store_rows(self, &work.lanes[i], &work.lanes[i].own, err);
-    }
-    for (size_t i = 0; i < lane_count; i++)
-        writer_release(&work.lanes[i]);
-    memory_free(work.lanes);
+    replay how = {&self->schema, table_row_bytes(&self->table), &work,
+                  work.in_parallel ? refill_encode : NULL, refill_write};
+    status result = backlog_replay(waiting, &how, err);
+    for (size_t i = 0; i < room_count; i++)
+        records_release(&work.rooms[i]);
+    memory_free(work.rooms);
     return result;
 }
 
@@ -295,12 +305,12 @@ static status remake_table(writer *self, error *err) {
 }
 
 static status rewrite(writer *self, error *err) {
-    RELEASED_BY(batch_spool_release) batch_spool earlier = {0};
+    RELEASED_BY(backlog_release) backlog earlier = {self->file.job};
     TRY(take_back(self, &earlier, err));
     record_store_release(&self->store);
     TRY(remake_table(self, err));
-    TRY(replay_spool(self, &earlier, err));
-    TRY(replay_spool(self, &self->spool, err));
+    TRY(refill_from(self, &earlier, err));
+    TRY(refill_from(self, &self->waiting, err));
     return record_store_flush(&self->store, &self->table, err);
 }
 
@@ -326,7 +336,7 @@ static status writer_finish(void *state, error *err) {
     TRY(record_store_flush(&self->store, &self->table, err));
     if (self->appends)
         TRY(catalog_delete_indexes(&self->file, self->table.group, self->table.parts->name, err));
-    if (batch_spool_count(&self->spool) && rewrite(self, err)) {
+    if (self->waiting.row_count && rewrite(self, err)) {
         err->row = 0; /* it counts within a batch that is long gone */
         return err->code;
     }
@@ -348,7 +358,7 @@ static void writer_close(void *state) {
     table_close(&self->table);
     item_place_release(&self->place);
     file_close(&self->file);
-    batch_spool_release(&self->spool);
+    backlog_release(&self->waiting);
     memory_free(self->needs);
     field_release(&self->schema);
     if (self->in_scratch)
@@ -367,7 +377,7 @@ static status writer_drop(writing *context, error *err) {
     RELEASED_BY(staging_close) staging copy = {0};
     RELEASED_BY(file_close) hdf5_file file = {0};
     input *existing = NULL;
-    if (target->stack.count > 1)
+    if (target->stack.count > 1 || target->remote)
         return FAIL(err, STATUS_USAGE, "an item can be dropped only from a plain, local file");
     TRY(staging_open(context->job, target->location, &copy, err));
     if (faccessat(copy.target.folder, copy.target.name, W_OK, AT_EACCESS) != 0)
