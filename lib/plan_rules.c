@@ -111,13 +111,7 @@ static status draft_csv(draft *self, error *err) {
 }
 
 static void append_quoted(buffer *to, const char *text) {
-    buffer_append_byte(to, '\'');
-    for (; *text; text++) {
-        if (*text == '\'' || *text == '\\')
-            buffer_append_byte(to, '\\');
-        buffer_append(to, *text == '\n' ? "\\n" : text, 1 + (*text == '\n'));
-    }
-    buffer_append_byte(to, '\'');
+    buffer_append_quoted(to, text, strlen(text), '\'');
 }
 
 static status append_test(buffer *to, const setting *test, error *err) {

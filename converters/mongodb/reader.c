@@ -2,6 +2,7 @@
 #include "converters/mongodb/bson/reader.h"
 
 #include "converters/mongodb/catalog.h"
+#include "converters/mongodb/narrow.h"
 #include "core/json_text.h"
 
 enum {
@@ -14,6 +15,7 @@ typedef struct collection_input {
     server link;
     mongoc_collection_t *collection;
     mongoc_cursor_t *cursor;
+    bool follows_hints; /* it is a plain collection, and the user has asked nothing of the server */
     uint64_t expected_count; /* 0 if it is not known */
     uint64_t fetched_count;
     uint64_t fetched_bytes;
@@ -98,6 +100,8 @@ static status open_cursor(collection_input *self, const endpoint *source, const 
     if (!exists)
         return store_refuse_missing(link->job, source, name, err);
     self->collection = mongoc_client_get_collection(link->client, link->database, name);
+    self->follows_hints =
+        is_plain && !self->reader.raw && !asked->query && !asked->projection && !asked->sort;
     if (is_plain && !asked->query && link->job->progress) {
         int64_t count =
             mongoc_collection_estimated_document_count(self->collection, NULL, NULL, NULL, NULL);
@@ -122,6 +126,46 @@ static status open_cursor(collection_input *self, const endpoint *source, const 
     return STATUS_OK;
 }
 
+/* An index would give the documents in its own order, and a collation would compare otherwise. */
+static status start_over(collection_input *self, buffer *filter, buffer *projection, error *err) {
+    bson_t *query = NULL;
+    bson_t *fields = NULL;
+    status result = document_from_json(filter->size ? buffer_text(filter) : "{}", &query, err);
+    if (!result)
+        result =
+            document_from_json(projection->size ? buffer_text(projection) : "{}", &fields, err);
+    if (!result) {
+        bson_t *how = BCON_NEW("batchSize", BCON_INT64(FIRST_REPLY_COUNT), "projection",
+                               BCON_DOCUMENT(fields), "hint", "{", "$natural", BCON_INT32(1), "}",
+                               "collation", "{", "locale", "simple", "}");
+        mongoc_cursor_destroy(self->cursor);
+        self->cursor = mongoc_collection_find_with_opts(self->collection, query, how, NULL);
+        bson_destroy(how);
+        document_stream_release(&self->reader.stream);
+        self->reader.stream = (document_stream){fill, self};
+        self->fetched_count = self->fetched_bytes = 0;
+    }
+    bson_destroy(query);
+    bson_destroy(fields);
+    return result;
+}
+
+/* The first documents have given a guess, whether or not they match. */
+static status follow_hints(collection_input *self, reading *context, error *err) {
+    buffer filter = {0};
+    buffer projection = {0};
+    status result = narrow_collection(context, context->schema, &filter, &projection, err);
+    if (!result && (filter.size || projection.size))
+        result = start_over(self, &filter, &projection, err);
+    if (filter.size) {
+        self->expected_count = 0;
+        context->row_count = SIZE_UNKNOWN;
+    }
+    buffer_release(&filter);
+    buffer_release(&projection);
+    return result;
+}
+
 static status open_collection(void *state, reading *context, error *err) {
     collection_input *self = state;
     const endpoint *source = context->source;
@@ -140,7 +184,10 @@ static status open_collection(void *state, reading *context, error *err) {
     bson_destroy(asked.projection);
     bson_destroy(asked.sort);
     memory_free(only);
-    return result ? result : document_reader_open(&self->reader, context, err);
+    TRY(result);
+    TRY(document_reader_open(&self->reader, context, err));
+    return self->follows_hints && !self->reader.stream.ended ? follow_hints(self, context, err)
+                                                             : STATUS_OK;
 }
 
 static status open_raw(void *state, reading *context, error *err) {

@@ -1,6 +1,6 @@
 /* Reads a table, view or query as one streamed result. Taking packets off the connection is the
  * only serial work. */
-#include "converters/mysql/decode.h"
+#include "converters/mysql/narrow.h"
 
 enum {
     END_OF_ROWS = 0xFE,
@@ -96,6 +96,23 @@ static status start_table(reader *self, error *err) {
     return same ? STATUS_OK : FAIL(err, STATUS_IO, "its columns changed while it was being read");
 }
 
+static status follow_hints(reader *self, const char *name, error *err) {
+    decoding *plan = &self->decoding;
+    buffer sql = {0};
+    TRY(describe(self, err));
+    status result = narrow_table(self->server, name, plan, self->context, &sql, err);
+    if (!result && sql.size) {
+        statement_close(self->server, &self->statement);
+        result = statement_prepare(self->server, buffer_text(&sql), &self->statement, err);
+    }
+    buffer_release(&sql);
+    field_release(&plan->schema);
+    memory_free(plan->columns);
+    plan->columns = NULL;
+    self->context->provisional = false;
+    return result;
+}
+
 static status prepare_table(reader *self, const char *name, error *err) {
     TRY(sql_check_name(&mysql_dialect, "table", name, err));
     char *sql = memory_format("SELECT * FROM %s", backticked(name).text);
@@ -111,7 +128,7 @@ static status prepare_table(reader *self, const char *name, error *err) {
                           "SELECT table_type LIKE '%VIEW' FROM information_schema.tables WHERE "
                           "table_schema = DATABASE() AND table_name = ?",
                           (const char *const[]){name, NULL}, &is_view, err));
-    return is_view ? start(self, &(sql_statement){0}, err) : STATUS_OK;
+    return is_view ? start(self, &(sql_statement){0}, err) : follow_hints(self, name, err);
 }
 
 static status prepare(reader *self, const sql_statement *query, error *err) {

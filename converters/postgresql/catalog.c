@@ -237,11 +237,14 @@ const attribute *attributes_find(const attributes *self, const char *name) {
     return place == NAME_ABSENT ? NULL : &self->items[place];
 }
 
+void attribute_release(attribute *self) {
+    memory_free(self->name);
+    memory_free(self->declared);
+}
+
 void attributes_release(attributes *self) {
-    for (size_t i = 0; i < self->count; i++) {
-        memory_free(self->items[i].name);
-        memory_free(self->items[i].declared);
-    }
+    for (size_t i = 0; i < self->count; i++)
+        attribute_release(&self->items[i]);
     memory_free(self->items);
     name_index_release(&self->index);
     *self = (attributes){0};

@@ -54,6 +54,7 @@ MUST_USE status attributes_of_statement(connection *in, const char *sql, attribu
                                         error *err);
 /* NULL if there is none. Only for the columns of a table. */
 const attribute *attributes_find(const attributes *self, const char *name);
+void attribute_release(attribute *self);
 void attributes_release(attributes *self);
 
 /* Runs a query about `subject`, which is its $1. `*out` is the first value, for memory_free(), or

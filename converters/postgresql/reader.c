@@ -15,7 +15,13 @@ static status reader_open(void *state, reading *context, error *err) {
     reader *self = state;
     self->job = context->job;
     TRY(source_open(&self->source, context->job, context->source, err));
+    /* In a session, the settings that keep the rows in order would outlast the reading. */
+    bool follows_hints = self->source.table.kind && !context->source->session;
+    if (follows_hints)
+        TRY(source_drop_columns(&self->source, context, err));
     TRY(source_choose_types(&self->source, context->pins, err));
+    if (follows_hints)
+        TRY(source_drop_rows(&self->source, context, err));
     context->schema = &self->source.schema;
     return STATUS_OK;
 }

@@ -20,7 +20,7 @@ typedef struct scan_line {
 } scan_line;
 
 /* The planner would otherwise filter the whole table for a range, or compile each. */
-#define RANGE_SETTINGS "SET LOCAL enable_seqscan = off; SET LOCAL jit = off"
+#define RANGE_SETTINGS "SET LOCAL enable_seqscan = off; SET LOCAL jit = off; " ORDER_SETTINGS
 
 /* Waiting for the lock could mean waiting for someone who waits for the first connection. */
 static connection *join_snapshot(scan *self, const char *snapshot) {
@@ -69,7 +69,8 @@ static void append_copy(scan *self, uint64_t range) {
     buffer_append_text(sql, "COPY (");
     source_append_select(from, sql);
     if (self->range_count > 1)
-        buffer_format(sql, " WHERE ctid >= '(%llu,0)'", (unsigned long long)range * RANGE_PAGES);
+        buffer_format(sql, " %s ctid >= '(%llu,0)'", from->where.size ? "AND" : "WHERE",
+                      (unsigned long long)range * RANGE_PAGES);
     if (range + 1 < self->range_count)
         buffer_format(sql, " AND ctid < '(%llu,0)'", (unsigned long long)(range + 1) * RANGE_PAGES);
     buffer_format(sql, ") TO STDOUT (FORMAT %s);", self->binary ? "binary" : "text");

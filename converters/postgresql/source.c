@@ -154,7 +154,7 @@ static status make_schema(source *self, const shape *shapes, error *err) {
 
 /* concat() gives the type's own text, where a cast may not: that of inet adds a mask. */
 static status make_list(source *self, const shape *shapes, error *err) {
-    bool changed = false;
+    bool changed = self->is_narrowed;
     for (size_t i = 0; i < self->columns.count; i++) {
         bool text = shapes[i].as_text || shapes[i].items_as_text;
         self->kinds[i] = text ? WIRE_TEXT : self->columns.items[i].type.kind;
@@ -211,6 +211,8 @@ void source_append_select(source *self, buffer *sql) {
     else
         buffer_format(sql, "SELECT %s FROM %s", self->list.size ? buffer_text(&self->list) : "*",
                       buffer_text(&self->from));
+    if (self->where.size)
+        buffer_format(sql, " WHERE %s", buffer_text(&self->where));
 }
 
 status source_finish(source *self, error *err) {
@@ -227,6 +229,7 @@ void source_close(source *self) {
     attributes_release(&self->columns);
     buffer_release(&self->from);
     buffer_release(&self->list);
+    buffer_release(&self->where);
     field_release(&self->schema);
     memory_free(self->kinds);
     *self = (source){0};

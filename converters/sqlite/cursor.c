@@ -55,12 +55,22 @@ static status cursor_start(cursor *self, const char *table, typing *types, error
 }
 
 status cursor_open_table(cursor *self, database *from, const char *name, table_kind kind,
-                         typing *types, error *err) {
+                         const char *columns, typing *types, error *err) {
     self->from = from;
     /* An index that has all the columns would give the rows in its own order. */
-    TRY(database_prepare(from, &self->statement, err, "SELECT * FROM main.\"%w\"%s", name,
+    TRY(database_prepare(from, &self->statement, err, "SELECT %s FROM main.\"%w\"%s", columns, name,
                          kind == TABLE_WITH_ROWID ? " NOT INDEXED" : ""));
     return cursor_start(self, kind == TABLE_VIEW ? NULL : name, types, err);
+}
+
+status cursor_restart(cursor *self, const char *table, const char *columns, const char *condition,
+                      error *err) {
+    sqlite3_finalize(self->statement);
+    self->statement = NULL;
+    self->next_ahead = self->ahead_rows;
+    return database_prepare(self->from, &self->statement, err,
+                            "SELECT %s FROM main.\"%w\" NOT INDEXED WHERE %s", columns, table,
+                            condition);
 }
 
 /* Pragmas act as they are compiled, and some on the whole process. These only report. Full-text

@@ -21,15 +21,19 @@ typedef struct cursor {
     database spool;
 } cursor;
 
-/* Each describes the columns in `types`, and reads the first rows ahead. */
+/* Each describes the columns in `types`, and reads the first rows ahead. `columns` is SQL. */
 MUST_USE status cursor_open_table(cursor *self, database *from, const char *name, table_kind kind,
-                                  typing *types, error *err);
+                                  const char *columns, typing *types, error *err);
 /* Refuses anything but a statement that only reads. */
 MUST_USE status cursor_open_query(cursor *self, database *from, const sql_statement *query,
                                   typing *types, error *err);
 /* For the last statement of a script, which may also write. */
 MUST_USE status cursor_open_statement(cursor *self, database *from, const sql_statement *last,
                                       typing *types, error *err);
+
+/* Starts a table with rowids over, for just the rows that meet a condition. */
+MUST_USE status cursor_restart(cursor *self, const char *table, const char *columns,
+                               const char *condition, error *err);
 
 /* Gives the rows that were read ahead, without using them up. */
 void cursor_sample(const cursor *self, intake *to);

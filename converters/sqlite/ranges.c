@@ -113,7 +113,8 @@ static void write_calls(const field *schema, buffer *sql) {
 }
 
 static status prepare_scanner(scanner *self, const char *table, const char *rowid,
-                              const char *calls, size_t rows_each, error *err) {
+                              const char *calls, const char *condition, size_t rows_each,
+                              error *err) {
     database *from = &self->database;
     if (sqlite3_create_function(from->handle, "into_take", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
                                 self, NULL, take_row, end_rows))
@@ -121,8 +122,8 @@ static status prepare_scanner(scanner *self, const char *table, const char *rowi
     /* Each page is read once, so a cache that stays in the core's own is the fastest. */
     TRY(database_run(from, err, "PRAGMA cache_size = 16"));
     TRY(database_prepare(from, &self->scan, err,
-                         "SELECT %s FROM main.\"%w\" NOT INDEXED WHERE %s BETWEEN ? AND ?", calls,
-                         table, rowid));
+                         "SELECT %s FROM main.\"%w\" NOT INDEXED WHERE %s BETWEEN ? AND ?%s%s",
+                         calls, table, rowid, *condition ? " AND " : "", condition));
     return database_prepare(
         from, &self->skip, err,
         "SELECT %s FROM main.\"%w\" NOT INDEXED WHERE %s >= ? ORDER BY 1 LIMIT 1 OFFSET %lld",
@@ -146,8 +147,8 @@ static uint64_t distance(int64_t from, int64_t to) {
     return (uint64_t)to - (uint64_t)from;
 }
 
-status ranges_plan(ranges *self, const char *table, const field *schema, size_t row_bytes,
-                   size_t size_bytes, uint64_t file_bytes, error *err) {
+status ranges_plan(ranges *self, const char *table, const field *schema, const char *condition,
+                   size_t row_bytes, size_t size_bytes, uint64_t file_bytes, error *err) {
     const char *rowid = rowid_name(schema);
     if (!rowid || row_bytes > size_bytes) {
         ranges_close(self);
@@ -162,7 +163,7 @@ status ranges_plan(ranges *self, const char *table, const field *schema, size_t 
     write_calls(schema, &calls);
     status result = buffer_status(&calls, err);
     for (size_t i = 0; !result && i < self->count; i++)
-        result = prepare_scanner(&self->scanners[i], table, rowid, buffer_text(&calls),
+        result = prepare_scanner(&self->scanners[i], table, rowid, buffer_text(&calls), condition,
                                  self->rows_each, err);
     buffer_release(&calls);
     return result;

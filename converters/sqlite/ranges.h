@@ -26,9 +26,11 @@ typedef struct ranges {
 MUST_USE status ranges_begin(ranges *self, database *main, const endpoint *about, const char *path,
                              error *err);
 /* Cuts a table that has rows into ranges of about `size_bytes`, the same way on every pass. If
- * its columns hide the rowid or its rows are larger than that, `count` becomes 0. */
-MUST_USE status ranges_plan(ranges *self, const char *table, const field *schema, size_t row_bytes,
-                            size_t size_bytes, uint64_t file_bytes, error *err);
+ * its columns hide the rowid or its rows are larger than that, `count` becomes 0. Only
+ * the rows that meet `condition` are read; it is SQL, and may be empty. */
+MUST_USE status ranges_plan(ranges *self, const char *table, const field *schema,
+                            const char *condition, size_t row_bytes, size_t size_bytes,
+                            uint64_t file_bytes, error *err);
 /* One at a time, until `ended`. `progress` is the share of the table that is claimed by now. */
 MUST_USE status ranges_claim(ranges *self, range *out, double *progress, error *err);
 /* Any thread. Rows past `limit_bytes` are discarded, which `overflowed` tells. */

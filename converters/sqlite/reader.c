@@ -2,6 +2,7 @@
  * value is checked against them. */
 #include "converters/sqlite/connection.h"
 #include "converters/sqlite/cursor.h"
+#include "converters/sqlite/narrow.h"
 #include "converters/sqlite/ranges.h"
 #include "graph/run.h"
 
@@ -22,6 +23,8 @@ typedef struct reader {
     connection *connection;
     sql_statement query;
     char *table;
+    buffer columns; /* as SQL; empty unless the hints can be followed */
+    buffer condition;
     typing types;
     cursor cursor;
     ranges ranges;
@@ -67,7 +70,12 @@ static status open_table(reader *self, bool in_ranges, error *err) {
     else if (!(self->table = memory_copy_text(source->item)))
         return FAIL_MEMORY(err);
     TRY(connection_need_table(self->connection, source, self->table, &entry, err));
-    TRY(cursor_open_table(&self->cursor, from, self->table, entry.kind, &self->types, err));
+    /* Elsewhere, an index might give the rows in its own order. */
+    if (entry.kind == TABLE_WITH_ROWID)
+        TRY(narrow_columns(from, self->table, self->context, &self->columns, err));
+    TRY(cursor_open_table(&self->cursor, from, self->table, entry.kind,
+                          self->columns.size ? buffer_text(&self->columns) : "*", &self->types,
+                          err));
     if (entry.kind != TABLE_WITH_ROWID || self->cursor.ended)
         ranges_close(&self->ranges);
     return STATUS_OK;
@@ -153,10 +161,16 @@ static status reader_open(void *state, reading *context, error *err) {
     TRY(self->query.text ? open_query(self, err) : open_table(self, in_ranges, err));
     self->batch_bytes =
         LARGER(BATCH_BYTES, rows->column_count * sizeof(int64_t) * LEAST_BATCH_ROWS);
+    TRY(guess_types(self, learnt, err));
+    if (self->columns.size && !rows->ended)
+        TRY(narrow_rows(context, &self->types.schema, &self->condition, err));
     if (self->ranges.count)
         TRY(ranges_plan(&self->ranges, self->table, &self->types.schema,
-                        rows->ahead_bytes / rows->ahead_rows, self->batch_bytes, file_bytes, err));
-    TRY(guess_types(self, learnt, err));
+                        buffer_text(&self->condition), rows->ahead_bytes / rows->ahead_rows,
+                        self->batch_bytes, file_bytes, err));
+    if (self->condition.size && !self->ranges.count)
+        TRY(cursor_restart(&self->cursor, self->table, buffer_text(&self->columns),
+                           buffer_text(&self->condition), err));
     context->schema = &self->types.schema;
     context->provisional = !learnt && !rows->ended;
     if (rows->ended)
@@ -248,6 +262,8 @@ static void reader_close(void *state) {
     connection_close(self->connection, self->context->source);
     typing_release(&self->types);
     memory_free(self->table);
+    buffer_release(&self->columns);
+    buffer_release(&self->condition);
     sql_statement_release(&self->query);
 }
 

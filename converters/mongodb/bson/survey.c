@@ -199,8 +199,8 @@ static type_id plain_type(uint32_t seen, extended_mode mode) {
 /* It borrows its zone. */
 static field leaf_type(const evidence *known, extended_mode mode) {
     uint32_t seen = known->seen;
-    if (mode)
-        return (field){.type = plain_type(seen, mode)};
+    if (mode || !seen)
+        return (field){.type = plain_type(seen, mode), .is_blank = !seen};
     if (seen == SEEN_ZONED)
         return (field){.type = TYPE_TIMESTAMP, .unit = UNIT_MILLISECOND, .zone = "UTC"};
     if (seen == SEEN_OBJECT_ID || seen == SEEN_UUID)

@@ -1,73 +1,29 @@
 #include "converters/parquet/read/plan.h"
 
 #include "converters/parquet/read/statistics.h"
-#include "graph/run.h"
+#include "graph/hints.h"
 
-/* What is needed only while the plan is made. The flags are for the table's columns. */
+/* What is needed only while the plan is made. */
 typedef struct planner {
     file_plan *plan;
     const reading *context;
     footer footer;
-    predicate condition; /* zeroed, which matches all, without a filter */
-    bool *wanted;
-    bool *retyped;
+    hints hints;
     bool *ordered; /* for each leaf */
     chunk_metadata *chunks;
 } planner;
-
-/* Marks the column of that name, and those that the name could lead into with dots. */
-static bool mark_named(const field *schema, const name_index *names, const char *name,
-                       bool *flags) {
-    bool found = false;
-    for (size_t size = strlen(name), end = size; end > 0; end--) {
-        size_t index =
-            name[end] == '.' || end == size ? name_index_find(names, name, end) : NAME_ABSENT;
-        if (index != NAME_ABSENT && (end == size || schema->children[index].child_count))
-            found = flags[index] = true;
-    }
-    return found;
-}
-
-static status choose_columns(planner *self, error *err) {
-    const field *schema = &self->plan->layout.schema;
-    const reading *context = self->context;
-    const options *hints = &context->source->options;
-    name_index names = {0};
-    status result = field_index(schema, &names, err);
-    bool all = !option_text(hints, "columns", NULL);
-    /* The message about a wrong name needs the right ones. But one file of many may lack it. */
-    for (size_t i = 0; i < hints->count; i++)
-        if (!strcmp(hints->items[i].name, "columns") &&
-            !mark_named(schema, &names, hints->items[i].value, self->wanted))
-            all |= context->source == context->run->source &&
-                   !option_flag(hints, "columns-may-lack", false);
-    for (size_t i = 0; context->pins && i < context->pins->child_count; i++)
-        mark_named(schema, &names, context->pins->children[i].name, self->retyped);
-    name_index_release(&names);
-    /* Flattening may give a name with dots to a member of a struct instead. */
-    for (size_t i = 0; option_flag(hints, "flatten", false) && i < schema->child_count; i++) {
-        if (!strchr(schema->children[i].name, '.'))
-            continue;
-        all = true;
-        self->retyped[i] = true;
-    }
-    for (size_t i = 0; i < schema->child_count; i++)
-        self->wanted[i] |= all || self->retyped[i];
-    predicate_mark_columns(&self->condition, self->wanted);
-    return result;
-}
 
 static status place_chunks(planner *self, group_plan *group, error *err) {
     const layout *stored = &self->plan->layout;
     size_t count = 0;
     for (size_t i = 0; i < stored->leaf_count; i++)
-        count += self->wanted[stored->leaves[i].top];
+        count += self->hints.wanted[stored->leaves[i].top];
     if (!(group->chunks = memory_new(count, sizeof(chunk_place))))
         return FAIL_MEMORY(err);
     chunk_place *next = group->chunks;
     for (size_t i = 0; i < stored->leaf_count; i++) {
         const chunk_metadata *chunk = &self->chunks[i];
-        if (!self->wanted[stored->leaves[i].top])
+        if (!self->hints.wanted[stored->leaves[i].top])
             continue;
         if (chunk->is_elsewhere)
             return FAIL(err, STATUS_DATA,
@@ -86,7 +42,7 @@ static status place_chunks(planner *self, group_plan *group, error *err) {
 static status list_groups(planner *self, error *err) {
     file_plan *plan = self->plan;
     thrift_in in = thrift_in_of(self->footer.row_groups.items);
-    group_statistics known = {&plan->layout, self->chunks, self->ordered, self->retyped};
+    group_statistics known = {&plan->layout, self->chunks, self->ordered, self->hints.retyped};
     footer_type_orders(&self->footer, self->ordered);
     if (!(plan->groups = memory_new(self->footer.row_groups.count, sizeof(group_plan))))
         return FAIL_MEMORY(err);
@@ -96,7 +52,7 @@ static status list_groups(planner *self, error *err) {
             continue;
         group_plan *group = &plan->groups[plan->group_count++];
         *group = (group_plan){i + 1, (uint64_t)known.row_count,
-                              statistics_may_match(&known, &self->condition)};
+                              statistics_may_match(&known, &self->hints.condition)};
         plan->row_count += group->row_count;
         if (plan->row_count > INT64_MAX)
             return FAIL(err, STATUS_DATA, "the Parquet footer is damaged: it counts too many rows");
@@ -164,20 +120,13 @@ static status choose_chunks(planner *self, error *err) {
     plan->pages_end = self->footer.offset;
     TRY(layout_init(&plan->layout, &self->footer, err));
     const field *schema = &plan->layout.schema;
-    self->wanted = memory_new(schema->child_count, sizeof(bool));
-    self->retyped = memory_new(schema->child_count, sizeof(bool));
     self->ordered = memory_new(plan->layout.leaf_count, sizeof(bool));
     self->chunks = memory_new(plan->layout.leaf_count, sizeof(chunk_metadata));
-    if (!self->wanted || !self->retyped || !self->ordered || !self->chunks)
+    if (!self->ordered || !self->chunks)
         return FAIL_MEMORY(err);
-    const char *filter = option_text(&self->context->source->options, "filter", NULL);
-    if (filter) {
-        TRY(predicate_parse(filter, &self->condition, err));
-        TRY(predicate_bind(&self->condition, schema, err));
-    }
-    TRY(choose_columns(self, err));
+    TRY(hints_read(&self->hints, self->context, schema, err));
     TRY(list_groups(self, err));
-    layout_keep(&plan->layout, self->wanted);
+    layout_keep(&plan->layout, self->hints.wanted);
     return STATUS_OK;
 }
 
@@ -187,9 +136,7 @@ status plan_init(file_plan *self, const reading *context, error *err) {
     planner work = {self, context};
     status result = choose_chunks(&work, err);
     footer_release(&work.footer);
-    predicate_release(&work.condition);
-    memory_free(work.wanted);
-    memory_free(work.retyped);
+    hints_release(&work.hints);
     memory_free(work.ordered);
     memory_free(work.chunks);
     TRY(result);
