@@ -125,7 +125,7 @@ def test_postgresql(folder, pg):
     extra = "t < '2024-01-02 12:00:00'", "s < 'a'", "ok", "r in (0, 1)", "day > '2024-01-02'"
     check_store(folder, pg / "t", *EVERYWHERE, *extra)
     for condition in "r = 0.1", "c = 'a  '":
-        assert folder.rows(pg / "t", "--filter", condition) != []
+        assert folder.rows(pg / "t", "--filter", condition, "--columns", "id") != []
 
 
 def test_postgresql_computes_only_what_is_asked_for(folder, pg):

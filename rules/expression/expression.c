@@ -24,10 +24,11 @@ static status phrase_of_setting(const setting *value, syntax_tree *tree, phrase 
     return STATUS_OK;
 }
 
+/* Of several values under one name, the last counts. */
 static status look_up(const void *context, const char *name, syntax_tree *tree, phrase **out,
                       error *err) {
     const setting *map = context;
-    for (size_t i = 0; map && i < map->count; i++)
+    for (size_t i = map ? map->count : 0; i-- > 0;)
         if (!strcmp(map->items[i].name, name))
             return phrase_of_setting(&map->items[i], tree, out, err);
     return FAIL(err, STATUS_USAGE, "the context has no '%s'", excerpt_of(name, strlen(name)).text);
