@@ -102,7 +102,7 @@ into_program(into cli/arguments.c cli/help.c cli/main.c cli/progress.c cli/show.
 into_module(regex SOURCES core/pcre/regex.c PACKAGES libpcre2-8)
 into_module(unicode SOURCES rules/unicode/letter_case.c PACKAGES libutf8proc)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)
-into_module(client SOURCES cli/client.c cli/client_files.c cli/client_link.c cli/client_paths.c
+into_module(client SOURCES lib/client/client.c lib/client/files.c lib/client/link.c lib/client/paths.c
             PACKAGES libcurl LIBRARIES cjson)
 add_subdirectory(server)
 install(TARGETS into intod)

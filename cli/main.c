@@ -5,13 +5,12 @@
 #include <unistd.h>
 
 #include "cli/arguments.h"
-#include "cli/client.h"
 #include "cli/progress.h"
 #include "cli/show.h"
 #include "converters/registry.h"
 #include "lib/answer.h"
+#include "lib/call.h"
 #include "lib/report.h"
-#include "lib/token.h"
 #include "lib/uri.h"
 
 enum {
@@ -34,32 +33,8 @@ static void catch_interruptions(void) {
     }
 }
 
-static status call_here(const invocation *asked, const into_context *context, cJSON **answer,
-                        bool *succeeded, error *err) {
-    char *request_text = cJSON_PrintUnformatted(asked->request);
-    char *answer_text = NULL;
-    if (request_text)
-        *succeeded = into_call(asked->what->call, request_text, context, &answer_text);
-    *answer = answer_parse(answer_text);
-    cJSON_free(request_text);
-    into_free(answer_text);
-    return *answer ? STATUS_OK : FAIL_MEMORY(err);
-}
-
-static status call_server(const invocation *asked, client_call *what, cJSON **answer,
-                          bool *succeeded, error *err) {
-    const client_ops *client;
-    token secret;
-    TRY(module_symbol("client", "http_client", (const void **)&client, err));
-    TRY(token_for_client(option_text(&asked->own, "token-file", NULL), what->server, &secret, err));
-    what->token = *secret.text ? secret.text : NULL;
-    status result = client->call(what, answer, succeeded, err);
-    what->token = NULL;
-    return result;
-}
-
-static status call(const invocation *asked, bool writes_stream, cJSON **answer, bool *succeeded,
-                   error *err) {
+static status perform(const invocation *asked, bool writes_stream, cJSON **answer, bool *succeeded,
+                      error *err) {
     progress_bar bar = {0};
     into_context context = {.root = INTO_ROOT_ANYWHERE,
                             .input = STDIN_FILENO,
@@ -70,22 +45,18 @@ static status call(const invocation *asked, bool writes_stream, cJSON **answer, 
         context.progress = progress_update;
         context.progress_argument = &bar;
     }
-    client_call what = {
-        .server = option_text(&asked->own, "server", getenv("INTO_SERVER")),
-        .command = asked->what->call,
-        .request = asked->request,
-        .own = &asked->own,
-        .context = &context,
-    };
-    bool is_remote = what.server && *what.server;
+    context.server = option_text(&asked->own, "server", getenv("INTO_SERVER"));
     /* Only a run into a file or store has anything to clean up, or one with a query that would go
      * on at its owner's cost. */
     if (!writes_stream || !strncmp(member_text(asked->request, "source"), "athena:", 7))
         catch_interruptions();
-    status result = is_remote ? call_server(asked, &what, answer, succeeded, err)
-                              : call_here(asked, &context, answer, succeeded, err);
+    char *text = NULL;
+    *succeeded = call_perform(
+        &(call){asked->what->call, asked->request, &context, .own = &asked->own}, &text);
     progress_erase(&bar);
-    return result;
+    *answer = answer_parse(text);
+    into_free(text);
+    return *answer ? STATUS_OK : FAIL_MEMORY(err);
 }
 
 static void print_json(const cJSON *answer, FILE *to) {
@@ -100,8 +71,9 @@ static int conclude(const invocation *asked, const cJSON *answer, bool succeeded
     bool as_json = option_flag(&asked->own, "json", false);
     bool quiet = option_flag(&asked->own, "quiet", false);
     const cJSON *target;
-    cJSON_ArrayForEach(target, cJSON_GetObjectItemCaseSensitive(answer, "targets")) writes_stream |=
-        !strcmp(member_text(target, "target"), "standard output");
+    cJSON_ArrayForEach(target, cJSON_GetObjectItemCaseSensitive(answer, "targets")) {
+        writes_stream |= !strcmp(member_text(target, "target"), "standard output");
+    }
     /* Standard output may be taken by the data. */
     if (as_json)
         print_json(answer, writes_stream ? stderr : stdout);
@@ -140,7 +112,7 @@ static int run_command(char **words) {
             !result && (!strcmp(asked.what->call, "convert") || !strcmp(asked.what->call, "sql")) &&
             uri_is_stream(member_text(asked.request, "target"));
         if (!result)
-            result = call(&asked, writes_stream, &answer, &succeeded, &err);
+            result = perform(&asked, writes_stream, &answer, &succeeded, &err);
         if (result)
             answer = report_problem(&err);
         exit_status = conclude(&asked, answer, !result && succeeded, writes_stream);

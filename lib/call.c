@@ -3,10 +3,13 @@
 #include <time.h>
 
 #include "converters/files/files.h"
+#include "lib/answer.h"
+#include "lib/client/client.h"
 #include "lib/database.h"
 #include "lib/describe.h"
 #include "lib/plan_call.h"
 #include "lib/report.h"
+#include "lib/token.h"
 
 typedef struct command {
     const char *name;
@@ -87,7 +90,43 @@ bool call_refuse(const error *err, char **answer) {
     return false;
 }
 
+static status send_to_server(const call *asked, cJSON **answer, bool *succeeded, error *err) {
+    const into_context *context = asked->context;
+    const options *own = asked->own ? asked->own : &(options){0};
+    const client_ops *client;
+    token found = {0};
+    if (context->rows || asked->sink || context->root != INTO_ROOT_ANYWHERE)
+        return FAIL(err, STATUS_USAGE, "a call with a server takes no arrays, and has no root");
+    if (!cJSON_IsObject(cJSON_GetObjectItemCaseSensitive(asked->document, "options")))
+        return FAIL(err, STATUS_USAGE,
+                    "a request for a server needs \"options\", as a JSON object");
+    TRY(module_symbol("client", "http_client", (const void **)&client, err));
+    if (!context->token)
+        TRY(token_for_client(option_text(own, "token-file", NULL), context->server, &found, err));
+    client_call what = {context->server,
+                        *found.text ? found.text : context->token,
+                        asked->command,
+                        asked->document,
+                        own,
+                        context};
+    return client->call(&what, answer, succeeded, err);
+}
+
+static bool call_server(const call *asked, char **answer) {
+    error err = {0};
+    cJSON *document = NULL;
+    bool succeeded = false;
+    if ((err.code = send_to_server(asked, &document, &succeeded, &err)))
+        return call_refuse(&err, answer);
+    if (answer)
+        *answer = answer_print(document, false);
+    cJSON_Delete(document);
+    return succeeded;
+}
+
 bool call_perform(const call *asked, char **answer) {
+    if (asked->context && asked->context->server && *asked->context->server)
+        return call_server(asked, answer);
     const command *wanted = NULL;
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (!strcmp(commands[i].name, asked->command))

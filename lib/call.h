@@ -13,6 +13,7 @@ typedef struct call {
     /* If they are set, what `-` stands for as the target. */
     const node *sink_node;
     array_sink *sink;
+    const options *own; /* may be NULL; the command line's for a daemon, such as --files */
 } call;
 
 /* As into_call(). */

@@ -124,10 +124,12 @@ static status join_session(plan_end *self, error *err) {
 static status read_staged(plan_end *self, error *err) {
     const plan_end *earlier = self->earlier_write;
     endpoint *source = endpoint_of(self);
-    if (earlier->committed || earlier->staged->run.skipped || earlier->staged->run.dry)
+    if (is_scratch(self->rule->state, earlier))
         return STATUS_OK;
     if (is_database(self))
         return join_session(self, err);
+    if (earlier->staged->run.skipped)
+        return STATUS_OK;
     const staging *file = &earlier->staged->run.staged->out.staging;
     if (!file->name || endpoint_format(source)->kind != NODE_BYTES)
         return refuse_after(self, earlier, err);

@@ -110,10 +110,6 @@ static status draft_csv(draft *self, error *err) {
     return draft_file(self, "csv", err);
 }
 
-static void append_quoted(buffer *to, const char *text) {
-    buffer_append_quoted(to, text, strlen(text), '\'');
-}
-
 static status append_test(buffer *to, const setting *test, error *err) {
     bool is_whole = test->kind == SETTING_LIST && test->count == 3 && test->items[0].text &&
                     test->items[1].text &&
@@ -126,14 +122,13 @@ static status append_test(buffer *to, const setting *test, error *err) {
                     "a filter is [COLUMN, SIGN, VALUE], with ==, !=, <, <=, >, >=, "
                     "or `in` or `not in` before a list");
     err->line = 0;
-    buffer_append_text(to, "df[");
-    append_quoted(to, test->items[0].text);
-    buffer_format(to, "] %s %s", test->items[1].text, takes_list ? "[" : "");
+    buffer_append_quoted(to, test->items[0].text, strlen(test->items[0].text), '`');
+    buffer_format(to, " %s %s", test->items[1].text, takes_list ? "[" : "");
     for (size_t i = 0; i < (takes_list ? test->items[2].count : 1); i++) {
         const setting *value = setting_at(&test->items[2], i);
         buffer_append_text(to, i ? ", " : "");
         if (value->kind == SETTING_TEXT || value->kind == SETTING_TIME)
-            append_quoted(to, value->text);
+            buffer_append_quoted(to, value->text, strlen(value->text), '\'');
         else
             buffer_append_text(to, value->text ? value->text : "null");
     }

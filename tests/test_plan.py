@@ -200,7 +200,8 @@ def test_nothing_is_committed_unless_every_rule_succeeds(folder):
     narrow = rule("TypeConversionRule", mapper={"B": "int8"})
     plan = save(folder, [READ, WRITE, sql, narrow, named(WRITE, file_name="b.csv")])
     folder.refuses("line 2.*rule 4", "run", plan)
-    before = save(folder, [READ, WRITE, sql, sql]) and folder.snapshot()
+    save(folder, [READ, WRITE, sql, sql])
+    before = folder.snapshot()
     report = folder.report("run", "plan.yml", "--dry-run")
     assert (report["status"], report["rows_written"], folder.snapshot()) == ("checked", 9, before)
 
@@ -365,7 +366,7 @@ def test_checks_within_a_plan(folder):
     folder.refuses("int8", "run", save(folder, [*start, check, rule("TailRule"), fails, WRITE]))
     report = folder.report("run", save(folder, [*start, check, rule("TailRule"), WRITE]))
     assert (folder.text("out.csv"), report["rows_rejected"]) == ("A,B\n2,n\n3,p\n", 1)
-    assert '"B":"m"' in folder.text("bad.jsonl")
+    assert json.loads(json.loads(folder.text("bad.jsonl"))["raw"]) == {"A": 1, "B": "m"}
 
 
 def test_more_steps_than_a_run_takes(folder):

@@ -353,6 +353,20 @@ def test_the_other_calls(folder):
     assert folder.into("--version").stdout.decode() == f"into {package.version()}\n"
 
 
+def test_a_daemon_does_the_work(folder, df, root, rooted):
+    there = {"server": rooted.url, "token": rooted.token}
+    into("kept.parquet", df, **there)
+    into("kept.parquet", [dict(zip(NAMES, ACCOUNTS[0], strict=True))], append=True, **there)
+    assert (root / "kept.parquet").exists()
+    assert into(list, "kept.parquet", limit=9, select=NAMES, **there) == [*ACCOUNTS, ACCOUNTS[0]]
+    assert into(pd.DataFrame, folder / "accounts.csv", **there).equals(df)
+    assert package.discover("kept.parquet", **there)["rows"] == 4
+    with pytest.raises(package.TargetExistsError):
+        into("kept.parquet", df, **there)
+    with pytest.raises(package.DeniedError):
+        package.drop("kept.parquet", **there | {"token": "wrong"})
+
+
 def test_other_threads_run_while_it_waits(folder):
     os.mkfifo("slow.csv")
     with ThreadPoolExecutor() as pool:

@@ -33,7 +33,7 @@ static status examine_table(writer *self, error *err) {
     const char *name = self->table.name;
     table_entry entry;
     for (size_t i = 0; i < loaded->count; i++)
-        if (!sqlite3_stricmp(loaded->names[i], name))
+        if (!sqlite3_stricmp(loaded->names[i], name) && strcmp(loaded->names[i], name) != 0)
             return FAIL(
                 err, STATUS_UNFIT,
                 "its name differs from '%s' only in letter case, which SQLite does not tell apart",

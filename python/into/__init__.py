@@ -69,7 +69,7 @@ class _Options:
         self.server = given.pop("server", None)
         self.token = given.pop("token", None)
         self.engine = {
-            name.rstrip("_"): value
+            name.rstrip("_").replace("_", "-"): value
             if name == "schema" and isinstance(value, list | dict)
             else _plain(value)
             for name, value in given.items()

@@ -16,7 +16,7 @@ def row_lists(source: Source, call: Call, options: Report) -> Iterator[list[Any]
     """Python makes the objects of one frame while the engine reads on."""
     own = {"to": "python"} | (
         {"to-row-type": "value"}
-        if source.is_flat and not {"add", "plan", "row_type"} & set(options)
+        if source.is_flat and not {"add", "plan", "row-type"} & set(options)
         else {}
     )
     request = {"source": source.uri, "target": "-", "options": source.options | options | own}

@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/client_paths.h"
 #include "core/names.h"
 #include "core/staging.h"
+#include "lib/client/paths.h"
 
 /* A file that was sent, or that the call has made. */
 typedef struct parcel {

@@ -1,7 +1,7 @@
 /* The client of intod. It is a module, since libcurl takes longer to load than a small job to run.
  */
-#ifndef INTO_CLI_CLIENT_H
-#define INTO_CLI_CLIENT_H
+#ifndef INTO_LIB_CLIENT_CLIENT_H
+#define INTO_LIB_CLIENT_CLIENT_H
 
 #include <cjson/cJSON.h>
 

@@ -1,10 +1,10 @@
 /* The paths that a request names, and the files that they stand for on this machine. */
-#ifndef INTO_CLI_CLIENT_PATHS_H
-#define INTO_CLI_CLIENT_PATHS_H
+#ifndef INTO_LIB_CLIENT_PATHS_H
+#define INTO_LIB_CLIENT_PATHS_H
 
 #include <sys/stat.h>
 
-#include "cli/client_link.h"
+#include "lib/client/link.h"
 
 typedef struct operand {
     char *path;
@@ -31,9 +31,9 @@ MUST_USE char *workspace_name(const char *path);
 typedef status file_visitor(void *context, const char *path, const struct stat *found, error *err);
 MUST_USE status operand_visit(const operand *self, file_visitor *visit, void *context, error *err);
 
-/* cli/client_files.c: sends the files to a workspace, makes the call there, and puts what that has
+/* lib/client/files.c: sends the files to a workspace, makes the call there, and puts what that has
  * written in place here. */
-MUST_USE status call_with_files(client_link *link, const operands *named, const message *call,
+MUST_USE status call_with_files(client_link *link, const operands *named, const message *last,
                                 cJSON **answer, error *err);
 
 #endif

@@ -1,12 +1,13 @@
-#include "cli/client.h"
+#include "lib/client/client.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/client_paths.h"
 #include "core/input.h"
 #include "lib/answer.h"
+#include "lib/call.h"
+#include "lib/client/paths.h"
 #include "lib/uri.h"
 
 #define LIMIT_SCHEMA_BYTES (8 * MIB)
@@ -102,7 +103,7 @@ static status attach_small_files(calling *self, error *err) {
 static bool reads_standard_input(const cJSON *request) {
     const cJSON *given = cJSON_GetObjectItemCaseSensitive(request, "options");
     for (const cJSON *each = given->child; each; each = each->next)
-        if (!strcmp(each->string, "input") && strchr(each->valuestring, '=') &&
+        if (!strcmp(each->string, "input") && each->valuestring && strchr(each->valuestring, '=') &&
             uri_is_stream(strchr(each->valuestring, '=') + 1))
             return true;
     return uri_is_stream(text_in(request, "source")) || uri_is_stream(text_in(request, "script"));
@@ -130,13 +131,12 @@ static void compose(calling *self) {
 /* Neither moves any data, so the daemon has nothing to add. */
 static status call_here(calling *self, cJSON **answer, error *err) {
     const client_call *what = self->link.what;
-    char *request_text = cJSON_PrintUnformatted(self->request);
-    char *answer_text = NULL;
-    bool succeeded =
-        request_text && into_call(what->command, request_text, what->context, &answer_text);
-    *(succeeded ? answer : &self->link.problem) = answer_parse(answer_text);
-    cJSON_free(request_text);
-    into_free(answer_text);
+    into_context here = *what->context;
+    char *text = NULL;
+    here.server = NULL;
+    bool succeeded = call_perform(&(call){what->command, self->request, &here}, &text);
+    *(succeeded ? answer : &self->link.problem) = answer_parse(text);
+    cJSON_free(text);
     return *answer ? STATUS_OK : FAIL_MEMORY(err);
 }
 
@@ -156,7 +156,7 @@ static status perform(calling *self, const client_call *what, cJSON **answer, er
                    : link_send(&self->link, &self->message, answer, err);
 }
 
-static status call(const client_call *what, cJSON **answer, bool *succeeded, error *err) {
+static status call_daemon(const client_call *what, cJSON **answer, bool *succeeded, error *err) {
     calling self = {.request = cJSON_Duplicate(what->request, true), .script = -1};
     *answer = NULL;
     status result = perform(&self, what, answer, err);
@@ -174,4 +174,4 @@ static status call(const client_call *what, cJSON **answer, bool *succeeded, err
     return *answer ? STATUS_OK : result;
 }
 
-const client_ops http_client = {call};
+const client_ops http_client = {call_daemon};

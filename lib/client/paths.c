@@ -1,4 +1,4 @@
-#include "cli/client_paths.h"
+#include "lib/client/paths.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -66,10 +66,15 @@ static status add_uri(operands *self, const graph *known, operand added, const c
     return size ? add_path(self, added, uri, size, err) : STATUS_OK;
 }
 
-static status add_option(operands *self, const graph *known, const cJSON *given, error *err) {
+/* An option that is not known here is the daemon's to refuse. */
+static status add_option(operands *self, const graph *known, const char *name, const cJSON *given,
+                         error *err) {
     const option_spec *spec;
     const char *value = given->valuestring;
-    TRY(option_lookup(known, given->string, &spec, err));
+    for (const cJSON *each = cJSON_IsArray(given) ? given->child : NULL; each; each = each->next)
+        TRY(add_option(self, known, name, each, err));
+    if (!value || option_lookup(known, name, &spec, &(error){0}))
+        return STATUS_OK;
     bool is_written = !strcmp(spec->name, "rejects") || !strcmp(spec->name, "output");
     operand role = {.is_read = !is_written, .is_written = is_written};
     if (!spec->value)
@@ -92,7 +97,8 @@ status operands_find(const client_call *what, operands *out, error *err) {
     bool appends = false;
     bool changes_source = !strcmp(what->command, "sql");
     for (const cJSON *each = given->child; each; each = each->next) {
-        appends |= !strcmp(each->string, "append") || !strcmp(each->valuestring, "append") ||
+        appends |= !strcmp(each->string, "append") ||
+                   (each->valuestring && !strcmp(each->valuestring, "append")) ||
                    !strcmp(each->string, "to");
         changes_source |= strstr(each->string, "delete-source") != NULL;
     }
@@ -102,7 +108,7 @@ status operands_find(const client_call *what, operands *out, error *err) {
                 member_of(what->request, "target"), err));
     TRY(add_uri(out, &known, (operand){.is_read = true}, member_of(what->request, "script"), err));
     for (const cJSON *each = given->child; each; each = each->next)
-        TRY(add_option(out, &known, each, err));
+        TRY(add_option(out, &known, each->string, each, err));
     for (const option *each = what->own->items; each < what->own->items + what->own->count; each++)
         if (!strcmp(each->name, "with"))
             TRY(add_path(out, (operand){.is_read = true, .is_written = true}, each->value,

@@ -1,4 +1,4 @@
-#include "cli/client_link.h"
+#include "lib/client/link.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,11 +1,11 @@
 /* The client's connection to the daemon, and one request after another over it. */
-#ifndef INTO_CLI_CLIENT_LINK_H
-#define INTO_CLI_CLIENT_LINK_H
+#ifndef INTO_LIB_CLIENT_LINK_H
+#define INTO_LIB_CLIENT_LINK_H
 
 #include <curl/curl.h>
 
-#include "cli/client.h"
 #include "core/buffer.h"
+#include "lib/client/client.h"
 
 typedef struct client_link {
     const client_call *what;
