@@ -336,7 +336,7 @@ def is_same(ours, theirs):
         return ours == str(theirs).lower()
     if isinstance(theirs, int | float):
         return float(ours) == theirs
-    # openpyxl leaves escapes as they are, and has an error for a number that is too large for a date.
+    # openpyxl leaves escapes as they are, and has an error for a date that is too large.
     return ours == theirs.replace("_x000D_", "\r") or (theirs, ours) == ("#VALUE!", "1e+20")
 
 

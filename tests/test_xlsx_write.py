@@ -150,7 +150,7 @@ def test_appending_keeps_the_rest(folder, report):
 def test_adding_and_replacing_a_sheet(folder, report):
     folder.into("a.csv", 't.xlsx::R&D <"é">')
     assert cells(folder, 'R&D <"é">') == [["day", "n"], ADDED]
-    folder.refuses("exists", "a.csv", "t.xlsx::Data")
+    folder.refuses("exists", "a.csv", 't.xlsx::r&d <"É">')
     folder.refuses("3 sheets", "a.csv", "t.xlsx", "--replace", status=2)
     folder.into("a.csv", "t.xlsx::Data", "--replace")
     book = openpyxl.load_workbook(folder / "t.xlsx")

@@ -20,7 +20,7 @@ def relations(*targets):
 
 
 def parts(rows, strings=(), formats=(), settings="", after=""):
-    """A workbook of one sheet. Style N has format N, counted from 1: a code or a built-in number."""
+    """A workbook of one sheet. Style N has format N, from 1: a code or a built-in number."""
     codes = "".join(
         f'<numFmt numFmtId="{200 + i}" formatCode="{code}"/>'
         for i, code in enumerate(formats)
@@ -46,7 +46,8 @@ def parts(rows, strings=(), formats=(), settings="", after=""):
         "<fonts><font/></fonts><fills><fill><patternFill/></fill></fills><borders><border/></borders>"
         f'<cellXfs><xf numFmtId="0"/>{styles}</cellXfs></styleSheet>',
         "xl/text.xml": f'<sst xmlns="{MAIN}">{items}</sst>',
-        "xl/sheet.xml": f'<worksheet xmlns="{MAIN}"><sheetData>{rows}</sheetData>{after}</worksheet>',
+        "xl/sheet.xml": f'<worksheet xmlns="{MAIN}">'
+        f"<sheetData>{rows}</sheetData>{after}</worksheet>",
     }
 
 

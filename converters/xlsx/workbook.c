@@ -1,6 +1,7 @@
 #include "converters/xlsx/workbook.h"
 
 #include <stdio.h>
+#include <utf8proc.h>
 
 static const relation *relations_start(const workbook *self) {
     return (const relation *)self->relations.data;
@@ -193,9 +194,25 @@ void workbook_release(workbook *self) {
     *self = (workbook){0};
 }
 
+/* Excel takes two sheets whose names differ only in letter case for damage. */
+static bool is_same_name(const char *a, const char *b) {
+    while (*a && *b) {
+        utf8proc_int32_t first;
+        utf8proc_int32_t second;
+        utf8proc_ssize_t first_size = utf8proc_iterate((const utf8proc_uint8_t *)a, -1, &first);
+        utf8proc_ssize_t second_size = utf8proc_iterate((const utf8proc_uint8_t *)b, -1, &second);
+        if (first_size < 0 || second_size < 0 ||
+            utf8proc_toupper(first) != utf8proc_toupper(second))
+            return false;
+        a += first_size;
+        b += second_size;
+    }
+    return *a == *b;
+}
+
 const sheet_entry *workbook_sheet_named(const workbook *self, const char *name) {
     for (size_t i = 0; i < workbook_sheet_count(self); i++)
-        if (spells(name, strlen(name), workbook_sheet_at(self, i)->name))
+        if (is_same_name(name, workbook_sheet_at(self, i)->name))
             return workbook_sheet_at(self, i);
     return NULL;
 }
