@@ -110,7 +110,7 @@ static status list_value(const fixed_output *self, size_t index, const char *tex
  */
 static void pad(const fixed_output *self, const char *at, const char *end, size_t *index,
                 buffer *to) {
-    for (; at < end; *index = (*index + 1) % self->count) {
+    for (; at < end; *index = *index + 1 < self->count ? *index + 1 : 0) {
         line value = line_take(&at, end);
         const stretch *each = fixed_at(&self->layout, *index);
         size_t source = self->sources[*index];
