@@ -45,15 +45,17 @@ def draw_case(chance: random.Random, number: int) -> Case:
     table = b"n,t\n" + b"".join(b"%d,k%d\n" % (n, n) for n in values)
     lines = b"".join(b'{"n":%d,"t":"k%d"}\n' % (n, n) for n in values)
     stream, plain = "POST /v1/stream?", "POST /v1/stream?from=csv&to=jsonl HTTP/1.1"
-    part = b'--b\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
-    as_form = "to=jsonl HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=b"
+    part = b'--edge\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n'
+    as_form = "to=jsonl HTTP/1.1\r\nContent-Type: multipart/form-data; boundary=edge"
     cases = [
         lambda: Case("csv", plain, table, 200, lines, True),
         lambda: Case("jsonl", stream + "from=jsonl&to=csv HTTP/1.1", lines, 200, table, True),
         lambda: Case(
             "gzip", plain + "\r\nContent-Encoding: gzip", gzip.compress(table, 1), 200, lines, True
         ),
-        lambda: Case("form", stream + as_form, part + table + b"\r\n--b--\r\n", 200, lines, True),
+        lambda: Case(
+            "form", stream + as_form, part + table + b"\r\n--edge--\r\n", 200, lines, True
+        ),
         lambda: Case(
             "reroute", plain, b'a\n%d"\n' % number, 200, b'{"a":"%d\\""}\n' % number, True
         ),

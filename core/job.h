@@ -37,7 +37,8 @@ typedef struct job {
     const char *const *allowed_hosts;
     bool root_is_top;
     int rejects;
-    bool (*before_commit)(void *context, const char *staged_path, const char *target_path);
+    bool (*before_commit)(void *context, const char *staged_path, const char *target_path,
+                          const char *receipt);
 
     budget budget;
     unsigned pass_count;

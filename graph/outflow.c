@@ -186,13 +186,25 @@ status outflow_finish(outflow *self, error *err) {
     return blame_writer(self, result, err);
 }
 
-status outflow_commit(outflow *self, error *err) {
-    TRY(job_check(self->context.job, err));
+static status announce_commit(outflow *self, error *err) {
     const job *owner = self->context.job;
     const staging *file = &self->staging;
-    if (owner->before_commit && self->context.target->location &&
-        !owner->before_commit(owner->progress_context, file->path, file->target.path))
-        return FAIL(err, STATUS_IO, "cannot record that the commit begins, so it does not");
+    buffer receipt = {0};
+    status result = self->writer->receipt && !self->context.target->remote
+                        ? blame_writer(self, self->writer->receipt(self->state, &receipt, err), err)
+                        : STATUS_OK;
+    if (!result &&
+        !owner->before_commit(owner->progress_context, file->path, file->target.path,
+                              receipt.size && !receipt.failed ? buffer_text(&receipt) : NULL))
+        result = FAIL(err, STATUS_IO, "cannot record that the commit begins, so it does not");
+    buffer_release(&receipt);
+    return result;
+}
+
+status outflow_commit(outflow *self, error *err) {
+    TRY(job_check(self->context.job, err));
+    if (self->context.job->before_commit && self->context.target->location)
+        TRY(announce_commit(self, err));
     self->committing = true;
     if (self->writer->commit)
         TRY(blame_writer(self, self->writer->commit(self->state, err), err));
@@ -296,4 +308,18 @@ status run_drop(run *self, error *err) {
             return blame(drop_part(self, writer, err), NULL, target, err);
     }
     return FAIL(err, STATUS_USAGE, "a part of a %s file cannot be dropped", format->name);
+}
+
+status run_settle(run *self, const char *receipt, commit_fate *out, error *err) {
+    *out = FATE_UNKNOWN;
+    for (size_t i = 0; i < self->graph->edge_count; i++) {
+        const writer_ops *writer;
+        if (self->graph->edges[i]->to != endpoint_format(self->target))
+            continue;
+        TRY(edge_ops(self->graph->edges[i], (const void **)&writer, err));
+        writing context = {.run = self, .job = self->job, .target = self->target};
+        if (writer->settle)
+            return blame(writer->settle(&context, receipt, out, err), NULL, self->target, err);
+    }
+    return STATUS_OK;
 }

@@ -75,6 +75,8 @@ MUST_USE status run_commit(run *self, error *err);
 MUST_USE status run_commit_rejects(run *self, error *err);
 /* Deletes the target. */
 MUST_USE status run_drop(run *self, error *err);
+/* Asks the target what became of the commit that gave this receipt. */
+MUST_USE status run_settle(run *self, const char *receipt, commit_fate *out, error *err);
 
 static inline const node *run_source_format(const run *self) {
     return self->first_format ? self->first_format : endpoint_format(self->source);

@@ -109,6 +109,13 @@ typedef struct writing {
     uint64_t written_bytes;       /* a store may set it, for the report */
 } writing;
 
+/* What became of a commit whose run broke off. */
+typedef enum commit_fate {
+    FATE_UNKNOWN,
+    FATE_UNDONE,
+    FATE_COMMITTED
+} commit_fate;
+
 /* Batches are never empty. A failure's `row` counts within the batch. */
 typedef struct writer_ops {
     size_t state_size;
@@ -128,6 +135,10 @@ typedef struct writer_ops {
      * did. `drop` deletes what the context names, and is called by itself. */
     status (*commit)(void *state, error *err);
     status (*drop)(writing *context, error *err);
+    /* Both may be NULL. Just before `commit`, `receipt` may write a text by which `settle`, which
+     * is called by itself, can tell that commit's fate. It says only what is certain. */
+    status (*receipt)(void *state, buffer *out, error *err);
+    status (*settle)(writing *context, const char *receipt, commit_fate *out, error *err);
     void (*release)(void *lane);
     void (*close)(void *state);
 } writer_ops;

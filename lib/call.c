@@ -21,6 +21,25 @@ typedef struct command {
                      error *err);
 } command;
 
+static status settle(request *self, const cJSON *document, const into_context *context, cJSON *out,
+                     error *err) {
+    static const char *const fates[] = {"unknown", "undone", "committed"};
+    const char *receipt =
+        cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "receipt"));
+    if (!receipt)
+        return FAIL(err, STATUS_USAGE, "the request needs a \"receipt\", as text");
+    cJSON *rest = cJSON_Duplicate(document, true);
+    cJSON_DeleteItemFromObjectCaseSensitive(rest, "receipt");
+    status result =
+        request_read(self, rest, NEEDS_SOURCE | NEEDS_TARGET | TAKES_RULES, context, err);
+    cJSON_Delete(rest);
+    TRY(result);
+    commit_fate fate;
+    TRY(run_settle(&self->run, receipt, &fate, err));
+    cJSON_AddStringToObject(out, "fate", fates[fate]);
+    return STATUS_OK;
+}
+
 static const command commands[] = {
     {"convert", NEEDS_SOURCE | NEEDS_TARGET | TAKES_RULES, run_convert, report_conversion},
     {"run", .handle = plan_call_run},
@@ -29,6 +48,7 @@ static const command commands[] = {
     {"describe", .handle = describe_source},
     {"sql", .handle = database_run_script},
     {"drop", NEEDS_TARGET, run_drop, report_drop},
+    {"settle", .handle = settle},
     {"graph", 0, NULL, report_graph},
 };
 

@@ -97,9 +97,10 @@ status connection_parse(const graph *known, const char *connections, const uri_r
 }
 
 static bool steers_connection(const char *name) {
-    static const char *const words[] = {"endpoint", "region", "profile", "header", "proxy", "host"};
+    static const char *const words[] = {"endpoint", "region",  "profile",        "http-header",
+                                        "host",     "ca-file", "output-location"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strstr(name, words[i]) && strcmp(name, "header") != 0)
+        if (strstr(name, words[i]))
             return true;
     return false;
 }

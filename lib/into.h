@@ -104,8 +104,13 @@ typedef struct into_context {
     bool root_is_top; /* `/` and `..` end at the root, rather than being refused */
     int rejects; /* a file that the call may empty, for which `-` stands in the option `rejects` */
     /* Called, with `progress_argument`, before each change of a target becomes visible. False stops
-     * the call. If the change is the renaming of a file, the two paths are given; else NULL. */
-    bool (*before_commit)(void *argument, const char *staged_path, const char *target_path);
+     * the call. If the change is the renaming of a file, the two paths are given. If the
+     * store can tell later whether it happened, a receipt is. What is not given is NULL.
+     *
+     * The command "settle" takes the conversion's request with that "receipt" added, and answers
+     * with a "fate": "committed", "undone" or "unknown". */
+    bool (*before_commit)(void *argument, const char *staged_path, const char *target_path,
+                          const char *receipt);
 } into_context;
 
 #define INTO_CONTEXT_INIT                                                                          \

@@ -185,7 +185,10 @@ status body_begin(exchange *self) {
         return FAIL_MEMORY(&self->failure);
     self->form->parser =
         MHD_create_post_processor(self->connection, FORM_BUFFER_BYTES, visit_part, self);
-    return self->form->parser ? STATUS_OK : refuse_form(self);
+    return self->form->parser
+               ? STATUS_OK
+               : exchange_refuse(self, MHD_HTTP_BAD_REQUEST,
+                                 "a form needs a boundary of at least two characters");
 }
 
 status body_receive(exchange *self, const char *data, size_t size) {

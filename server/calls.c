@@ -68,6 +68,14 @@ static lane_kind choose_lane(const exchange *self, int root) {
                : LANE_SMALL;
 }
 
+/* The result is finished before its first byte is sent, so a failure cannot look like success. */
+static status send_outcome(exchange *self, const task *call) {
+    log_add_answer(self->log_line, call->answer);
+    return !call->output || (is_command(self, "run") && !plan_has_result(call->answer))
+               ? reply_line(self, MHD_HTTP_OK, call->answer_text)
+               : reply_spooled(self, call->output, call->answer, call->answer_text);
+}
+
 static status run_call(exchange *self, task *call) {
     char *text = cJSON_PrintUnformatted(self->request);
     if (!text)
@@ -77,15 +85,10 @@ static status run_call(exchange *self, task *call) {
     cJSON_free(text);
     if (!is_command(self, "route") && !is_command(self, "graph"))
         metrics_count_call(&self->service->metrics, &self->settings->known, call);
-    if (!call->succeeded)
-        return exchange_fail(self, call->answer);
-    log_add_answer(self->log_line, call->answer);
-    if (!call->output || (is_command(self, "run") && !plan_has_result(call->answer)))
-        return reply_json(self, MHD_HTTP_OK, call->answer);
-    /* The result is finished before its first byte is sent, so a failure cannot look like success.
-     */
-    status result = reply_spooled(self, call->output, call->answer);
-    cJSON_Delete(call->answer);
+    status result = call->succeeded ? send_outcome(self, call) : exchange_fail(self, call->answer);
+    if (call->succeeded)
+        cJSON_Delete(call->answer);
+    memory_free(call->answer_text);
     return result;
 }
 

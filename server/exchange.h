@@ -84,14 +84,17 @@ PRINTF_LIKE(3) void exchange_add_header(exchange *self, const char *name, const 
 MUST_USE status reply_failure(exchange *self);
 /* Deletes the document. */
 MUST_USE status reply_json(exchange *self, unsigned http_status, cJSON *document);
+/* The same for its text, which may be NULL for want of memory. */
+MUST_USE status reply_line(exchange *self, unsigned http_status, const char *json);
 MUST_USE status reply_text(exchange *self, unsigned http_status, const char *media_type,
                            const char *text);
 /* Closes the descriptor. The media type may be NULL. */
 MUST_USE status reply_file(exchange *self, int descriptor, const char *media_type);
 /* The same for a finished result, with its report, which may be cut, in a header. */
 MUST_USE status reply_result(exchange *self, int descriptor, cJSON *report);
-/* And for one that stays open until the exchange ends. */
-MUST_USE status reply_spooled(exchange *self, const spooled *result, cJSON *report);
+/* And for one that stays open until the exchange ends; the report is there as text too. */
+MUST_USE status reply_spooled(exchange *self, const spooled *result, cJSON *report,
+                              const char *report_text);
 
 static inline const char *exchange_header(const exchange *self, const char *name) {
     return MHD_lookup_connection_value(self->connection, MHD_HEADER_KIND, name);

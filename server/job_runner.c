@@ -16,6 +16,7 @@
 #include "server/seal.h"
 
 enum {
+    SETTLE_SECONDS = 600,
     LONGEST_DELAY_MILLISECONDS = 300 * 1000
 };
 
@@ -85,7 +86,7 @@ static cJSON *report_without_figures(void) {
     cJSON_AddStringToObject(report, "status", "done");
     report_add_text(
         cJSON_AddArrayToObject(report, "notes"), NULL,
-        "the target is written, but the worker died just after that, so the counts are lost");
+        "the target is written, but the job broke off just after that, so the counts are lost");
     return report;
 }
 
@@ -99,26 +100,62 @@ static cJSON *problem_of_doubt(const cJSON *failure) {
     return problem_new(MHD_HTTP_INTERNAL_SERVER_ERROR, "outcome-unknown", &why);
 }
 
-/* True if the journal settles the job. `answered` is as for journal_judge(). */
+static bool has_retries(const attempt *self) {
+    return (uint64_t)self->faults < self->by->all->settings->retries;
+}
+
+/* Asks the store what became of the commit. It stays JOURNAL_RECEIPT if that may be known later. */
+static journal_verdict ask_store(attempt *self, const char *receipt) {
+    cJSON *asked = cJSON_Duplicate(self->request, true);
+    cJSON_AddStringToObject(asked, "receipt", receipt);
+    char *text = cJSON_PrintUnformatted(asked);
+    /* It touches no source, so any descriptor can stand for an upload. It is not cancelled either.
+     */
+    task call = {
+        {"settle", text, {self->by->all->settings->root, self->folder.descriptor, -1, -1, -1}},
+        LANE_JOBS,
+        SETTLE_SECONDS,
+        -1,
+        &(progress){0}};
+    if (text)
+        pool_run(self->by->all->pool, &call);
+    const char *fate = call.succeeded ? text_of(call.answer, "fate") : NULL;
+    bool waits = call.end == TASK_STOPPED || has_retries(self);
+    journal_verdict verdict = !fate ? (waits ? JOURNAL_RECEIPT : JOURNAL_DOUBTFUL)
+                              : !strcmp(fate, "committed") ? JOURNAL_COMMITTED
+                              : !strcmp(fate, "undone")    ? JOURNAL_UNTOUCHED
+                                                           : JOURNAL_DOUBTFUL;
+    self->is_fault = !fate && call.end != TASK_STOPPED;
+    cJSON_Delete(fate ? call.answer : self->answer);
+    self->answer = fate ? self->answer : call.answer;
+    memory_free(call.answer_text);
+    cJSON_free(text);
+    cJSON_Delete(asked);
+    return verdict;
+}
+
+/* True if the journal decides what follows. `answered` is as for journal_judge(). */
 static bool consult_journal(attempt *self, bool answered, bool may_repeat) {
     int journal = self->call.order.files[FILE_JOURNAL];
     const char *source = text_of(self->request, "source");
     bool commits_once = source && !request_has_effects(self->request) &&
                         !(strstr(source, "::") && strchr(source, '*'));
-    char *report = NULL;
-    journal_verdict verdict = journal_judge(journal, answered, &report);
-    if (verdict == JOURNAL_UNTOUCHED && !ftruncate(journal, 0))
-        return false;
+    char *text = NULL;
+    journal_verdict verdict = journal_judge(journal, answered, &text);
+    if (verdict == JOURNAL_RECEIPT)
+        verdict = commits_once ? ask_store(self, text) : JOURNAL_DOUBTFUL;
+    bool goes_on = false;
     if (verdict == JOURNAL_REPORTED)
-        conclude(self, JOB_DONE, cJSON_Parse(report));
-    else if (verdict == JOURNAL_RENAMED && commits_once)
+        conclude(self, JOB_DONE, cJSON_Parse(text));
+    else if (verdict == JOURNAL_COMMITTED && commits_once)
         conclude(self, JOB_DONE, report_without_figures());
-    else if (may_repeat && self->is_repeatable)
-        return false;
-    else
+    else if (verdict == JOURNAL_RECEIPT)
+        self->state = JOB_QUEUED;
+    else if (!(goes_on = verdict == JOURNAL_UNTOUCHED ? !ftruncate(journal, 0)
+                                                      : may_repeat && self->is_repeatable))
         conclude(self, JOB_UNKNOWN, problem_of_doubt(self->answer));
-    memory_free(report);
-    return true;
+    memory_free(text);
+    return !goes_on;
 }
 
 static status open_in_folder(attempt *self, order_file which, const char *name, int flags,
@@ -173,9 +210,8 @@ static void copy_rejects(attempt *self) {
 static void judge_failure(attempt *self) {
     task_end end = self->call.end;
     bool is_passing = end == TASK_CRASHED || problem_is(self->answer, status_name(STATUS_IO));
-    bool tries_again = !self->by->progress.cancel &&
-                       (end == TASK_STOPPED ||
-                        (is_passing && (uint64_t)self->faults < self->by->all->settings->retries));
+    bool tries_again =
+        !self->by->progress.cancel && (end == TASK_STOPPED || (is_passing && has_retries(self)));
     /* A target that refuses a commit has said for itself what became of it. */
     bool is_refusal = end == TASK_ANSWERED && !is_passing && !self->was_doubtful;
     if (!is_refusal && consult_journal(self, end == TASK_ANSWERED, tries_again))
@@ -212,6 +248,7 @@ static status make_attempt(attempt *self, error *err) {
     self->call.order.request = self->request_text;
     pool_run(all->pool, &self->call);
     metrics_count_call(all->metrics, &all->settings->known, &self->call);
+    memory_free(self->call.answer_text);
     conclude(self, JOB_DONE, self->call.answer);
     if (!self->call.succeeded)
         judge_failure(self);

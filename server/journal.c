@@ -28,8 +28,11 @@ static bool add_entry(int journal, const char *kind, const char *text) {
            !fdatasync(journal);
 }
 
-bool journal_add_commit(int journal, const char *staged_path, const char *target_path) {
+bool journal_add_commit(int journal, const char *staged_path, const char *target_path,
+                        const char *receipt) {
     cJSON *entry = cJSON_CreateObject();
+    if (receipt)
+        cJSON_AddStringToObject(entry, "receipt", receipt);
     if (staged_path && target_path) {
         cJSON_AddStringToObject(entry, "staged", staged_path);
         cJSON_AddStringToObject(entry, "target", target_path);
@@ -54,33 +57,36 @@ static bool is_at(const cJSON *entry, const char *place) {
 }
 
 /* A worker that fails takes its staged file away; one that is killed leaves it. */
-static journal_verdict judge_commit(const char *text, bool answered) {
+static journal_verdict judge_commit(const char *text, bool answered, char **receipt) {
     cJSON *entry = cJSON_Parse(text);
     journal_verdict verdict =
-        is_at(entry, "target") ? JOURNAL_RENAMED
+        is_at(entry, "target") ? JOURNAL_COMMITTED
         : is_at(entry, "staged") || (answered && cJSON_HasObjectItem(entry, "staged"))
             ? JOURNAL_UNTOUCHED
             : JOURNAL_DOUBTFUL;
+    const char *given = cJSON_GetStringValue(cJSON_GetObjectItem(entry, "receipt"));
+    if (given && (*receipt = memory_copy_text(given)))
+        verdict = JOURNAL_RECEIPT;
     cJSON_Delete(entry);
     return verdict;
 }
 
-static journal_verdict judge_text(const char *text, bool answered, char **report) {
+static journal_verdict judge_text(const char *text, bool answered, char **kept) {
     size_t commit_count = 0;
     for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
-        if (*line == 'R' && (*report = memory_copy(line + 1, (size_t)(end - line - 1))))
+        if (*line == 'R' && (*kept = memory_copy(line + 1, (size_t)(end - line - 1))))
             return JOURNAL_REPORTED;
         commit_count++;
     }
     /* No commit begins before its line is whole. */
     return !commit_count       ? JOURNAL_UNTOUCHED
-           : commit_count == 1 ? judge_commit(text + 1, answered)
+           : commit_count == 1 ? judge_commit(text + 1, answered, kept)
                                : JOURNAL_DOUBTFUL;
 }
 
-journal_verdict journal_judge(int journal, bool answered, char **report) {
-    char *text = lseek(journal, 0, SEEK_SET) == 0 ? descriptor_text(journal) : NULL;
-    journal_verdict verdict = text ? judge_text(text, answered, report) : JOURNAL_DOUBTFUL;
-    memory_free(text);
+journal_verdict journal_judge(int journal, bool answered, char **text) {
+    char *all = lseek(journal, 0, SEEK_SET) == 0 ? descriptor_text(journal) : NULL;
+    journal_verdict verdict = all ? judge_text(all, answered, text) : JOURNAL_DOUBTFUL;
+    memory_free(all);
     return verdict;
 }

@@ -185,7 +185,8 @@ static bool give_to_worker(pool *self, attempt *try) {
     bool answered = worker_send(doer, self->settings, &call->order) && !watch(self, try) &&
                     worker_receive(doer, &call->succeeded, &text) &&
                     (call->answer = answer_parse(text));
-    memory_free(text);
+    memory_free(call->answer_text);
+    call->answer_text = text;
     try->committing = doer->board->committing;
     if (answered)
         return true;

@@ -66,7 +66,8 @@ typedef struct task {
 
     task_end end;
     bool succeeded;
-    cJSON *answer; /* the report, or else a problem, whatever the end; to be deleted */
+    cJSON *answer;     /* the report, or else a problem, whatever the end; to be deleted */
+    char *answer_text; /* of a report, with numbers that cJSON would round; for memory_free() */
 } task;
 
 /* Starts the first workers. Close the pool also after a failure, and only once no call runs. */

@@ -57,7 +57,7 @@ cJSON *request_option(const cJSON *request, const char *name) {
 }
 
 bool request_has_effects(const cJSON *request) {
-    static const char *const names[] = {"plan", "output", "delete-source", "from-delete-source"};
+    static const char *const names[] = {"plan", "output", "delete-source"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (request_option(request, names[i]))
             return true;

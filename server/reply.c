@@ -75,16 +75,21 @@ status reply_text(exchange *self, unsigned http_status, const char *media_type, 
         media_type, strlen(text));
 }
 
-status reply_json(exchange *self, unsigned http_status, cJSON *document) {
-    char *text = answer_print(document, false);
-    char *line = text ? memory_format("%s\n", text) : NULL;
-    cJSON_free(text);
-    cJSON_Delete(document);
+status reply_line(exchange *self, unsigned http_status, const char *json) {
+    char *line = json ? memory_format("%s\n", json) : NULL;
     status result =
         line ? reply_text(self, http_status,
                           http_status < 400 ? "application/json" : "application/problem+json", line)
              : FAIL_MEMORY(&self->failure);
     memory_free(line);
+    return result;
+}
+
+status reply_json(exchange *self, unsigned http_status, cJSON *document) {
+    char *text = cJSON_PrintUnformatted(document);
+    status result = reply_line(self, http_status, text);
+    cJSON_free(text);
+    cJSON_Delete(document);
     return result;
 }
 
@@ -127,8 +132,7 @@ status reply_file(exchange *self, int descriptor, const char *media_type) {
 }
 
 /* A header holds only ASCII, so the rest goes as JSON's escapes. */
-static void print_ascii(const cJSON *report, buffer *out) {
-    char *text = cJSON_PrintUnformatted(report);
+static void spell_in_ascii(const char *text, buffer *out) {
     out->size = 0;
     for (size_t at = 0, size = text ? strlen(text) : 0; at < size;) {
         size_t start = at;
@@ -146,14 +150,16 @@ static void print_ascii(const cJSON *report, buffer *out) {
         else
             buffer_format(out, "\\u%04x\\u%04x", 0xD7C0 + (point >> 10), 0xDC00 + (point & 0x3FF));
     }
+}
+
+static void print_ascii(const cJSON *report, buffer *out) {
+    char *text = cJSON_PrintUnformatted(report);
+    spell_in_ascii(text, out);
     cJSON_free(text);
 }
 
 /* The schema goes first, since /v1/discover can give it; then the last notes, which are counted. */
-static void print_within_limit(cJSON *report, size_t limit_bytes, buffer *out) {
-    print_ascii(report, out);
-    if (out->size <= limit_bytes)
-        return;
+static void shorten(cJSON *report, size_t limit_bytes, buffer *out) {
     cJSON_DeleteItemFromObjectCaseSensitive(report, "schema");
     cJSON *notes = cJSON_GetObjectItemCaseSensitive(report, "notes");
     int kept = cJSON_GetArraySize(notes);
@@ -163,27 +169,34 @@ static void print_within_limit(cJSON *report, size_t limit_bytes, buffer *out) {
     }
 }
 
-static void add_report(exchange *self, cJSON *report) {
+static void add_report(exchange *self, cJSON *report, const char *text) {
     const char *asked = exchange_header(self, "Into-Report-Limit");
     size_t limit_bytes = asked ? strtoull(asked, NULL, 10) : REPORT_HEADER_BYTES;
     buffer header = {0};
-    print_within_limit(report, SMALLER(limit_bytes, LIMIT_REPORT_HEADER_BYTES), &header);
+    limit_bytes = SMALLER(limit_bytes, LIMIT_REPORT_HEADER_BYTES);
+    if (text)
+        spell_in_ascii(text, &header);
+    else
+        print_ascii(report, &header);
+    if (header.size > limit_bytes)
+        shorten(report, limit_bytes, &header);
     exchange_add_header(self, "Into-Report", "%s", buffer_text(&header));
     buffer_release(&header);
 }
 
 status reply_result(exchange *self, int descriptor, cJSON *report) {
-    add_report(self, report);
+    add_report(self, report, NULL);
     return reply_file(self, descriptor, text_of(report, "media_type"));
 }
 
 /* The socket may hold on to the pages of a file that is sent, so one that will be written again is
  * copied. A larger one is not kept. */
-status reply_spooled(exchange *self, const spooled *result, cJSON *report) {
+status reply_spooled(exchange *self, const spooled *result, cJSON *report,
+                     const char *report_text) {
     size_t size = (size_t)result->charged_bytes;
     if (!result->bytes || size > SMALL_UPLOAD_BYTES)
         return reply_result(self, fcntl(result->descriptor, F_DUPFD_CLOEXEC, 0), report);
-    add_report(self, report);
+    add_report(self, report, report_text);
     return send_data(self,
                      MHD_create_response_from_buffer(size, result->bytes, MHD_RESPMEM_PERSISTENT),
                      text_of(report, "media_type"), size);

@@ -205,13 +205,14 @@ static void show_progress(void *argument, uint64_t rows, double fraction) {
     atomic_store_explicit(&shared->fraction, fraction, memory_order_relaxed);
 }
 
-static bool record_commit(void *argument, const char *staged_path, const char *target_path) {
+static bool record_commit(void *argument, const char *staged_path, const char *target_path,
+                          const char *receipt) {
     desk *self = argument;
     if (self->head.without_commits)
         return false;
     self->board->committing = true;
     return self->files[FILE_JOURNAL] < 0 ||
-           journal_add_commit(self->files[FILE_JOURNAL], staged_path, target_path);
+           journal_add_commit(self->files[FILE_JOURNAL], staged_path, target_path, receipt);
 }
 
 /* Without a daemon nobody waits for the call. A commit goes on, since its outcome is then known. */

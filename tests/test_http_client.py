@@ -42,9 +42,11 @@ orders.csv /dev/null --to csv
 sql shop.db change.sql - --to csv
 shop.db::one - --to csv
 discover shop.db
+describe orders.csv
 head a.parquet -n 2
 route a.parquet b.csv
-drop piped.tsv
+piped.tsv moved.csv --delete-source
+drop moved.csv
 run plan.yml --context source=orders.csv --context target=sorted.csv --with orders.csv --with sorted.csv
 run plan.yml --context source=orders.csv --context target=csv://- --with orders.csv
 """

@@ -84,6 +84,8 @@ def test_every_operation_answers_as_described(rooted, root):
     check.call("POST", "/v1/stream", b'a\n5"\n', query="?from=csv&to=json")
     check.call("POST", "/v1/stream", b"a\n1,2\n", 422, "?from=csv&to=json")
     check.call("POST", "/v1/discover", {"source": "a.db"})
+    described = check.call("POST", "/v1/describe", b"a\n9007199254740993\n", query="?from=csv")
+    assert "9007199254740993" in json.dumps(described)
     check.call("POST", "/v1/sql", {"source": "a.db", "script": "a.sql", "target": "b.csv"})
     check.call("POST", "/v1/run", {**plan, "context": {"to": "c.csv"}})
     check.call("POST", "/v1/drop", {"target": "b.csv"})

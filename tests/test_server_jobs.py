@@ -48,6 +48,14 @@ def kill_workers(daemon):
         os.kill(worker, signal.SIGKILL)
 
 
+def kill_all(daemon):
+    """As a power cut would: neither the daemon nor a worker sees the other go."""
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.process.pid, os.WUNTRACED)
+    kill_workers(daemon)
+    daemon.kill()
+
+
 def test_a_result_and_rejects_are_kept(bare):
     body, headers = form(("file", b"a,b\n1,2\n3\n", "a.csv"), ("to", b"jsonl"), ("rejects", b"-"))
     response = bare.send("/v1/jobs", body, **headers)
@@ -189,7 +197,7 @@ def test_no_job_is_lost(folder, root, end):
             jobs = [daemon.submit(ORDERS, "?from=csv&target=a.csv&append") for _ in range(2)]
             await_running(daemon, jobs[0])
             if end in ("worker", "both"):
-                kill_workers(daemon)
+                (kill_workers if end == "worker" else kill_all)(daemon)
             if end == "drain":
                 daemon.process.terminate()
                 assert daemon.process.wait(100) == 0
@@ -222,14 +230,53 @@ def test_a_commit_outlives_the_daemon(daemon, root):
 
 
 @pytest.mark.parametrize(
-    ("mode", "state", "count"), [("append", "unknown", 4), ("upsert", "done", 5)]
+    ("mode", "meddles", "state", "count"),
+    [("append", False, "done", 5), ("append", True, "unknown", 3), ("upsert", True, "done", 4)],
 )
-def test_a_commit_in_doubt_is_repeated_only_if_that_is_harmless(daemon, root, mode, state, count):
+def test_a_commit_in_doubt_is_repeated_only_if_that_is_harmless(
+    daemon, root, mode, meddles, state, count
+):
     request = {"source": "more.csv", "target": "a.db::t", "options": {"if-exists": mode}}
     with stuck_in_commit(daemon, root, request) as job:
+        kill_all(daemon)
+    if meddles:
+        with closing(sqlite3.connect(root / "a.db")) as other, other:
+            other.execute("DELETE FROM t WHERE order_id = 1001")
+    daemon.start()
+    assert (daemon.outcome(job)["state"], len(root.rows("a.db::t"))) == (state, count)
+
+
+@pytest.mark.parametrize("commits", [False, True])
+def test_postgresql_tells_what_became_of_a_commit(folder, root, postgresql, commits):
+    """A trigger holds the commit up. It then goes on without its client, or is ended."""
+    database = postgresql.new_database()
+    postgresql.sql(
+        database,
+        """
+        CREATE TABLE t (n bigint); CREATE TABLE go ();
+        CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            SET LOCAL client_connection_check_interval = 0;
+            WHILE NOT EXISTS (SELECT FROM go) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()""",
+    )
+    holding = f"FROM pg_stat_activity WHERE datname = '{database}' AND wait_event = 'PgSleep'"
+    with serving(
+        folder, "--root", root.path, "--allow", f"127.0.0.1:{postgresql.port}", "--retry-delay", 10
+    ) as daemon:
+        job = daemon.submit(appending(postgresql.uri(database, "t"), root.write("n.csv", "n\n1\n")))
+        wait_until(lambda: postgresql.sql(database, "SELECT 1 " + holding), "the commit")
         kill_workers(daemon)
-    assert daemon.outcome(job)["state"] == state
-    assert len(root.rows("a.db::t")) == count
+        if not commits:
+            wait_until(
+                lambda: postgresql.sql(
+                    database, "SELECT pg_terminate_backend(pid, 60000) " + holding
+                ),
+                "its end",
+            )
+        postgresql.sql(database, "INSERT INTO go DEFAULT VALUES")
+        found = daemon.outcome(job)
+    assert (found["state"], postgresql.sql(database, "SELECT count(*) FROM t")) == ("done", "1\n")
+    assert commits or found["report"]["rows_written"] == 1
 
 
 @pytest.mark.parametrize(
@@ -241,12 +288,7 @@ def test_a_file_shows_whether_it_was_committed(daemon, root, found, state, count
     with held(root, "a.csv"):
         job = daemon.submit(appending("a.csv"))
         await_running(daemon, job)
-        workers = daemon.workers()
-        daemon.kill()
-        wait_until(
-            lambda: not any(os.path.exists(f"/proc/{worker}/fd/0") for worker in workers),
-            "their end",
-        )
+        kill_all(daemon)
     root.write("a.csv", ORDERS)
     file = (root / root.write(found, ORDERS)).stat()
     identity = (

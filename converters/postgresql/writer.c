@@ -75,6 +75,53 @@ static status writer_commit(void *state, error *err) {
     return table_commit(&self->table, err);
 }
 
+/* A server that has started anew may have given the number to another transaction. */
+#define SERVER_START "extract(epoch FROM pg_postmaster_start_time())::text"
+
+static status writer_receipt(void *state, buffer *out, error *err) {
+    connection *in = ((writer *)state)->table.in;
+    if (PQtransactionStatus(in->handle) != PQTRANS_INTRANS)
+        return STATUS_OK;
+    sql_result answer = {0};
+    status result =
+        sql_ask(&in->base, "SELECT txid_current() || ' ' || " SERVER_START, NULL, &answer, err);
+    if (!result && sql_result_text(&answer, 0, 0))
+        buffer_append_text(out, sql_result_text(&answer, 0, 0));
+    sql_result_release(&answer);
+    return result;
+}
+
+/* The server may not have noticed yet that the transaction's client is gone. */
+static status await_fate(sql_connection *in, const char *receipt, commit_fate *out, error *err) {
+    for (bool is_open = true; is_open;) {
+        sql_result answer = {0};
+        status result = sql_ask(in,
+                                "SELECT txid_status(split_part($1, ' ', 1)::bigint) || CASE WHEN "
+                                "split_part($1, ' ', 2) = " SERVER_START " THEN '' ELSE '?' END",
+                                (const char *[]){receipt, NULL}, &answer, err);
+        const char *said =
+            !result && sql_result_text(&answer, 0, 0) ? sql_result_text(&answer, 0, 0) : "";
+        is_open = !strcmp(said, "in progress");
+        *out = !strcmp(said, "committed")                     ? FATE_COMMITTED
+               : !strncmp(said, "aborted", strlen("aborted")) ? FATE_UNDONE
+                                                              : FATE_UNKNOWN;
+        sql_result_release(&answer);
+        TRY(result);
+        TRY(is_open ? job_pause(in->session.job, err) : STATUS_OK);
+    }
+    return STATUS_OK;
+}
+
+static status writer_settle(writing *context, const char *receipt, commit_fate *out, error *err) {
+    sql_connection *in = NULL;
+    status result =
+        sql_connect(&postgresql_driver, context->job, context->target, SESSION_WRITE, &in, err);
+    if (!result)
+        result = await_fate(in, receipt, out, err);
+    sql_disconnect(in, context->target);
+    return result;
+}
+
 static status drop_relation(connection *in, writing *context, relation *found, error *err) {
     staged_sweep(in);
     TRY(relation_find(in, context->target->item, found, err));
@@ -125,6 +172,8 @@ const writer_ops postgresql_writer = {
     .finish = writer_finish,
     .commit = writer_commit,
     .drop = writer_drop,
+    .receipt = writer_receipt,
+    .settle = writer_settle,
     .release = writer_release,
     .close = writer_close,
 };
@@ -205,5 +254,6 @@ const writer_ops postgresql_relay = {
     .transfer = relay_transfer,
     .finish = writer_finish,
     .commit = writer_commit,
+    .receipt = writer_receipt,
     .close = relay_close,
 };

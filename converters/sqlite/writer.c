@@ -9,7 +9,9 @@
 #include "converters/sqlite/table.h"
 
 enum {
-    BATCHES_PER_WRITEBACK = 32
+    BATCHES_PER_WRITEBACK = 32,
+    HEADER_LOG_KIND_AT = 18,
+    HEADER_COUNTER_AT = 24
 };
 
 typedef struct writer {
@@ -123,6 +125,41 @@ static status writer_commit(void *state, error *err) {
     return STATUS_OK;
 }
 
+/* Each commit changes the counter in the header, except with a write-ahead log. It is read through
+ * SQLite's own descriptor, since closing another would drop the locks. */
+static void describe_file(const connection *of, buffer *out) {
+    sqlite3_file *file = NULL;
+    char header[HEADER_COUNTER_AT + 4];
+    if (!of->staging.target_exists)
+        buffer_append_text(out, "absent");
+    else if (!sqlite3_file_control(of->database.handle, "main", SQLITE_FCNTL_FILE_POINTER, &file) &&
+             file && file->pMethods && !file->pMethods->xRead(file, header, sizeof header, 0) &&
+             header[HEADER_LOG_KIND_AT] == 1)
+        buffer_format(out, "%u", __builtin_bswap32(load_32(header + HEADER_COUNTER_AT)));
+}
+
+static status writer_receipt(void *state, buffer *out, error *err) {
+    (void)err;
+    describe_file(((writer *)state)->connection, out);
+    return STATUS_OK;
+}
+
+/* If the file has changed, that may have been any writer's doing. */
+static status writer_settle(writing *context, const char *receipt, commit_fate *out, error *err) {
+    connection *to;
+    buffer now = {0};
+    status result = connection_open(context->job, context->target, SESSION_WRITE, &to, err);
+    /* This also plays back the journal of a commit that broke off. */
+    if (!result)
+        result = database_run(&to->database, err, "BEGIN IMMEDIATE");
+    if (!result)
+        describe_file(to, &now);
+    *out = strcmp(buffer_text(&now), receipt) ? FATE_UNKNOWN : FATE_UNDONE;
+    buffer_release(&now);
+    connection_close(to, context->target);
+    return result;
+}
+
 static status drop_table(connection *from, const endpoint *target, error *err) {
     database *in = &from->database;
     table_entry entry;
@@ -181,6 +218,8 @@ const writer_ops sqlite_writer = {
     .finish = writer_finish,
     .commit = writer_commit,
     .drop = writer_drop,
+    .receipt = writer_receipt,
+    .settle = writer_settle,
     .release = writer_release,
     .close = writer_close,
 };
