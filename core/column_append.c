@@ -43,9 +43,14 @@ static void count_valid(column *self, size_t count) {
     self->length += count;
 }
 
-static void append_offset(column *self) {
+static ALWAYS_INLINE void append_offsets(column *self, size_t count) {
     int32_t end = (int32_t)(self->child_count ? self->children[0].length : self->values.size);
-    buffer_append(&self->offsets, &end, sizeof end);
+    if (!buffer_reserve(&self->offsets, count * sizeof end))
+        return;
+    int32_t *ends = (int32_t *)(self->offsets.data + self->offsets.size);
+    for (size_t i = 0; i < count; i++)
+        ends[i] = end;
+    self->offsets.size += count * sizeof end;
 }
 
 void column_append_nulls(column *self, size_t count) {
@@ -56,8 +61,7 @@ void column_append_nulls(column *self, size_t count) {
         for (size_t i = 0; i < self->child_count; i++)
             column_append_nulls(&self->children[i], count);
     else if (type_is_bytes(type) || type_is_repeated(type))
-        for (size_t i = 0; i < count; i++)
-            append_offset(self);
+        append_offsets(self, count);
     else
         buffer_append_repeated(&self->values, 0, count * type_width(type));
     if (start_validity(self))
@@ -82,13 +86,13 @@ void column_append_fixed(column *self, const void *value) {
 
 void column_append_bytes(column *self, const char *data, size_t size) {
     buffer_append(&self->values, data, size);
-    append_offset(self);
+    append_offsets(self, 1);
     count_valid(self, 1);
 }
 
 void column_append_nested(column *self) {
     if (type_is_repeated(self->field->type))
-        append_offset(self);
+        append_offsets(self, 1);
     count_valid(self, 1);
 }
 

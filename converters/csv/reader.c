@@ -1,6 +1,7 @@
 #include "converters/csv/reader.h"
 
 #include "converters/text/heading.h"
+#include "graph/run.h"
 
 status csv_open_reader(csv_reader *self, reading *context, const reader_ops *ops,
                        status (*check)(const csv_marks *marks, error *err), error *err) {
@@ -36,6 +37,17 @@ status csv_claim(csv_reader *self, csv_lane *lane, cut_function *find_cut, piece
     return window_rest_is_only(&self->text.window, self->filler, &lane->is_tail, err);
 }
 
+static bool is_unwanted(const reading *context, const char *name) {
+    const options *hints = &context->source->options;
+    if (!option_flag(hints, "columns-may-lack", false) || context->run->rejects_path ||
+        pin_find(context->pins, "", name))
+        return false;
+    for (const option *each = hints->items; each < hints->items + hints->count; each++)
+        if (!strcmp(each->name, "columns") && !strcmp(each->value, name))
+            return false;
+    return true;
+}
+
 static status find_destinations(csv_lane *lane, error *err) {
     const csv_reader *self = lane->reader;
     const profile *basis = &self->text.guess->basis;
@@ -58,7 +70,8 @@ static status find_destinations(csv_lane *lane, error *err) {
                                is_known ? &basis->members[position]->evidence : NULL);
         lane->destinations[i] =
             (destination){is_known ? &lane->text.rows.children[position] : &lane->spares[i],
-                          {&member->evidence, rules}};
+                          {&member->evidence, rules},
+                          is_known && is_unwanted(self->text.context, name)};
     }
     return STATUS_OK;
 }
@@ -192,6 +205,12 @@ status csv_type_rows(csv_lane *lane, piece *next, error *err) {
     size_t count = csv_column_count(lane->reader);
     for (destination *to = lane->destinations; to < lane->destinations + count; to++) {
         types->missed |= !to->column->field;
+        if (to->is_skipped) {
+            to->column->length = to->column->cells.size = 0;
+            column_append_nulls(to->column, lane->text.row_count);
+            TRY(column_status(to->column, err));
+            continue;
+        }
         TRY((types->missed || !text_wants_rows(reader) ? typing_observe : typing_convert)(
             types, to->column, &to->about, err));
     }

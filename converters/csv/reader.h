@@ -42,6 +42,8 @@ typedef struct csv_reader {
 typedef struct destination {
     column *column;
     typed_column about;
+    bool is_unwanted; /* by the plan that reads the file */
+    bool is_skipped;  /* in this piece: it gets no cells, and becomes nulls */
     /* The parts of its tally that are counted already. */
     uint64_t typed;
     uint64_t odd;

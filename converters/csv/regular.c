@@ -97,6 +97,10 @@ static bool undouble_quotes(csv_lane *lane) {
         }
         while (ends[firsts[row] + index + 1] < *doubles)
             index++;
+        if (lane->destinations[index].is_skipped) {
+            doubles++;
+            continue;
+        }
         cell *each = &column_cells(lane->destinations[index].column)[row];
         /* The gap keeps whole vectors of the source clear of the copy. */
         if (!buffer_resize(text, text->size + 32) || !buffer_reserve(text, (size_t)each->size))
@@ -111,6 +115,13 @@ static bool undouble_quotes(csv_lane *lane) {
         text->size += (size_t)each->size;
     }
     return true;
+}
+
+/* That is all that one column can tell about another. */
+static bool may_show_decimal_commas(const csv_lane *lane, const evidence *known) {
+    return !(known->seen & SEEN_TEXT) &&
+           (lane->reader->dialect.marks.delimiter != ',' || lane->scan.has_quotes ||
+            known->spelt & (SPELT_COMMA | SPELT_EITHER_COMMA));
 }
 
 static status scan_decode(void *state, void *lane, piece *next, error *err) {
@@ -128,7 +139,11 @@ static status scan_decode(void *state, void *lane, piece *next, error *err) {
     }
     TRY(scan_rows(mine, next, err));
     for (size_t i = 0; i < csv_column_count(self); i++) {
-        cell *cells = column_cells(mine->destinations[i].column);
+        destination *to = &mine->destinations[i];
+        cell *cells = column_cells(to->column);
+        to->is_skipped = to->is_unwanted && !may_show_decimal_commas(mine, to->about.known);
+        if (to->is_skipped)
+            continue;
         if (i + 1 == csv_column_count(self))
             fill_cells(mine, i, quote, true, true, cells);
         else if (mine->scan.has_quotes)
