@@ -25,6 +25,22 @@ bool buffer_grow(buffer *bytes, size_t extra) {
     return true;
 }
 
+bool buffer_reserve_large(buffer *bytes, size_t capacity) {
+    if (bytes->data && capacity <= bytes->capacity)
+        return true;
+    if (!bytes->size)
+        buffer_release(bytes);
+    char *data = memory_new_large(capacity + BUFFER_PADDING);
+    if (!data)
+        return false;
+    if (bytes->size)
+        memcpy(data, bytes->data, bytes->size);
+    memory_free(bytes->data);
+    bytes->data = data;
+    bytes->capacity = capacity;
+    return true;
+}
+
 void buffer_append_repeated(buffer *bytes, char byte, size_t count) {
     if (!buffer_reserve(bytes, count))
         return;

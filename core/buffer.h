@@ -23,6 +23,9 @@ MUST_USE static inline bool buffer_reserve(buffer *bytes, size_t extra) {
            buffer_grow(bytes, extra);
 }
 
+/* Makes the capacity at least this, with memory_new_large(). */
+MUST_USE bool buffer_reserve_large(buffer *bytes, size_t capacity);
+
 /* Sets the size. Old bytes are kept and new ones are not zeroed. */
 MUST_USE static inline bool buffer_resize(buffer *bytes, size_t size) {
     if (!buffer_reserve(bytes, size > bytes->size ? size - bytes->size : 0))

@@ -60,6 +60,21 @@ void *memory_new(size_t count, size_t size) {
     return block ? memset(block, 0, count * size) : NULL;
 }
 
+void *memory_new_large(size_t size) {
+    void *start = NULL;
+    if (size < LARGE_PAGE_BYTES || size > SIZE_MAX / 4)
+        return memory_resize(NULL, 1, size);
+    if (!charge(charged, size))
+        return NULL;
+    if (posix_memalign(&start, LARGE_PAGE_BYTES, sizeof(header) + size) != 0) {
+        refund(charged, size);
+        return NULL;
+    }
+    madvise(start, size / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES, MADV_HUGEPAGE);
+    *(header *)start = (header){charged, size};
+    return (header *)start + 1;
+}
+
 char *memory_copy(const char *text, size_t size) {
     char *copy = memory_new(size + 1, 1);
     return copy && size ? memcpy(copy, text, size) : copy;

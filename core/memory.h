@@ -7,6 +7,8 @@
 
 #include "core/base.h"
 
+#define LARGE_PAGE_BYTES (2 * MIB)
+
 typedef struct budget {
     size_t limit_bytes;
     atomic_size_t used_bytes;
@@ -20,6 +22,9 @@ budget *memory_charge(budget *to);
 MUST_USE void *memory_new(size_t count, size_t size); /* zeroed */
 /* `block` may be NULL, and stays valid after a failure. New bytes are not zeroed. */
 MUST_USE void *memory_resize(void *block, size_t count, size_t size);
+/* A block that will be written all over, and is not zeroed. Where the system can, each whole
+ * LARGE_PAGE_BYTES of it costs one page fault, not hundreds. */
+MUST_USE void *memory_new_large(size_t size);
 /* A copy of the bytes, with a NUL after them. */
 MUST_USE char *memory_copy(const char *text, size_t size);
 MUST_USE char *memory_copy_text(const char *text);

@@ -135,9 +135,10 @@ status key_table_reserve(key_table *self, size_t count, error *err) {
     size_t mask = self->mask;
     while (most_keys(mask) < count)
         mask = mask * 2 + 1;
-    key_name *slots = memory_new(mask + 1, sizeof *slots);
+    key_name *slots = memory_new_large((mask + 1) * sizeof *slots);
     if (!slots)
         return FAIL_MEMORY(err);
+    memset(slots, 0, (mask + 1) * sizeof *slots);
     for (const key_name *old = self->slots; old <= self->slots + self->mask; old++) {
         if (!old->hash)
             continue;

@@ -92,15 +92,18 @@ static status refill(const merge *self, run_window *window, error *err) {
     TRY(read_up_to(self, window, record_size(window->bytes.data), err));
     const char *bytes = window->bytes.data;
     size_t size = window->bytes.size;
-    window->starts.size = 0;
-    for (uint32_t at = 0;; at += (uint32_t)record_size(bytes + at)) {
-        buffer_append(&window->starts, &at, sizeof at);
+    size_t most = SMALLER(size, self->window_bytes) / RECORD_HEAD_BYTES + 2;
+    if (!buffer_resize(&window->starts, most * sizeof(uint32_t)))
+        return FAIL_MEMORY(err);
+    uint32_t *starts = (uint32_t *)window->starts.data;
+    size_t count = 0;
+    for (size_t at = 0;; at += record_size(bytes + at), count++) {
+        starts[count] = (uint32_t)at;
         if (size - at < RECORD_HEAD_BYTES || size - at < record_size(bytes + at))
             break;
     }
-    TRY(buffer_status(&window->starts, err));
     window->next = 0;
-    window->count = window->starts.size / sizeof(uint32_t) - 1;
+    window->count = count;
     return STATUS_OK;
 }
 
@@ -146,6 +149,10 @@ static size_t cut_below(merge *self, const char *bound) {
     size_t size = 0;
     for (run_window *each = self->windows; each < self->windows + self->count; each++) {
         size_t end = SMALLER(each->next + self->step, each->count);
+        /* Most of this is about to be copied, and the search need not wait for each line. */
+        for (size_t at = start_of(each, each->next), last = start_of(each, end); at < last;
+             at += 64)
+            __builtin_prefetch(each->bytes.data + at);
         each->cut = bound ? search(each, end, bound, false) : end;
         size += start_of(each, each->cut) - start_of(each, each->next);
     }

@@ -1,5 +1,5 @@
-/* A radix sort from the most significant end, on eight bytes of the keys at a time. Each digit is
- * fitted to the span of the words at hand, so bytes that all keys share cost next to nothing. */
+/* A radix sort from the most significant end, on eight bytes of the keys at a time. The digits are
+ * fitted to the words at hand, so bits that all keys share cost next to nothing. */
 #include "rules/spill/order.h"
 
 enum {
@@ -11,7 +11,7 @@ enum {
 typedef struct entry {
     uint64_t word;
     uint32_t start;
-    uint32_t key_size;
+    uint32_t digits; /* a larger word never has smaller ones */
 } entry;
 
 _Static_assert(2 * sizeof(entry) == ORDER_BYTES, "an entry and its spare");
@@ -21,6 +21,7 @@ typedef struct range {
     uint32_t first;
     uint32_t count;
     uint32_t depth;
+    bool goes_on; /* some key may be longer than its word */
 } range;
 
 typedef struct sorting {
@@ -30,33 +31,24 @@ typedef struct sorting {
     buffer *ranges; /* those that wait; recursion could go as deep as a key is long */
 } sorting;
 
-static ALWAYS_INLINE uint64_t word_at(const char *bytes, const entry *of, size_t depth) {
-    if (depth >= of->key_size)
+static ALWAYS_INLINE uint64_t word_at(const char *record, size_t depth) {
+    size_t size = record_key_size(record);
+    if (UNLIKELY(depth >= size))
         return 0;
-    size_t left = of->key_size - depth;
-    uint64_t word = __builtin_bswap64(load_64(bytes + of->start + RECORD_HEAD_BYTES + depth));
-    return left >= 8 ? word : word & ~(UINT64_MAX >> 8 * left);
+    uint64_t word = __builtin_bswap64(load_64(record + RECORD_HEAD_BYTES + depth));
+    return word & UINT64_MAX << 8 * (8 - SMALLER(size - depth, 8));
 }
 
-static ALWAYS_INLINE bool comes_before(const char *bytes, entry a, const entry *b, size_t depth) {
-    if (LIKELY(a.word != b->word))
-        return a.word < b->word;
-    for (depth += 8; depth < a.key_size; depth += 8) {
-        uint64_t mine = word_at(bytes, &a, depth);
-        uint64_t other = word_at(bytes, b, depth);
-        if (mine != other)
-            return mine < other;
-    }
-    return false;
-}
-
-static void insert_each(const char *bytes, entry *entries, size_t count, size_t depth) {
+static void insert_each(const char *bytes, entry *entries, size_t count, bool goes_on) {
     for (size_t i = 1; i < count; i++) {
         entry moved = entries[i];
-        size_t at = i;
-        for (; at && comes_before(bytes, moved, &entries[at - 1], depth); at--)
-            entries[at] = entries[at - 1];
-        entries[at] = moved;
+        entry *at = entries + i;
+        for (; at > entries && (moved.word < at[-1].word ||
+                                (goes_on && moved.word == at[-1].word &&
+                                 record_compare(bytes + moved.start, bytes + at[-1].start) < 0));
+             at--)
+            *at = at[-1];
+        *at = moved;
     }
 }
 
@@ -64,22 +56,80 @@ static void insert_each(const char *bytes, entry *entries, size_t count, size_t 
 typedef struct spread {
     uint64_t least;
     uint64_t most;
-    bool goes_on; /* some key is longer than its word */
+    uint64_t varying; /* the bits that are not the same in all */
 } spread;
 
-static ALWAYS_INLINE spread find_spread(const sorting *self, range part, bool loads) {
-    entry *entries = self->entries + part.first;
+static ALWAYS_INLINE spread find_spread(const sorting *self, range *part, bool loads) {
+    entry *entries = self->entries + part->first;
+    const char *bytes = self->bytes;
     spread found = {UINT64_MAX};
-    uint32_t longest = 0;
-    for (size_t i = 0; i < part.count; i++) {
-        if (loads)
-            entries[i].word = word_at(self->bytes, &entries[i], part.depth);
-        found.least = SMALLER(found.least, entries[i].word);
-        found.most = LARGER(found.most, entries[i].word);
-        longest = LARGER(longest, entries[i].key_size);
+    uint64_t shared = UINT64_MAX;
+    size_t longest = 0;
+    for (size_t i = 0, count = part->count, depth = part->depth; i < count; i++) {
+        if (loads) {
+            entries[i].word = word_at(bytes + entries[i].start, depth);
+            longest = LARGER(longest, record_key_size(bytes + entries[i].start));
+        }
+        uint64_t word = entries[i].word;
+        found.least = SMALLER(found.least, word);
+        found.most = LARGER(found.most, word);
+        found.varying |= word;
+        shared &= word;
     }
-    found.goes_on = longest > part.depth + 8;
+    found.varying ^= shared;
+    if (loads)
+        part->goes_on = longest > part->depth + 8;
     return found;
+}
+
+static int width_of(uint64_t value) {
+    return value ? 64 - __builtin_clzll(value) : 0;
+}
+
+/* The low bits of some bytes of a word, and where they go among its digits. */
+typedef struct packing {
+    int count;
+    int width;
+    bool is_whole; /* no bit that varies is left out */
+    int shifts[8], widths[8];
+} packing;
+
+/* Text varies only in the low bits of its bytes, so these tell more than as many bits in a row. */
+static packing plan_packing(uint64_t varying, int most_bits) {
+    packing made = {.is_whole = true};
+    for (int shift = 56; shift >= 0 && made.is_whole; shift -= 8) {
+        int width = width_of(varying >> shift & 0xFF);
+        int taken = SMALLER(width, most_bits - made.width);
+        made.is_whole = taken == width;
+        made.shifts[made.count] = shift + width - taken;
+        made.widths[made.count] = taken;
+        made.width += taken;
+        made.count += taken > 0;
+    }
+    return made;
+}
+
+/* Returns how many bits the digits have. `is_whole` tells that they order the words fully. */
+static int set_digits(entry *entries, size_t count, spread words, bool *is_whole) {
+    int span_bits = width_of(words.most - words.least);
+    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * width_of(count) - 2));
+    int shift = span_bits - bits;
+    const packing packed = plan_packing(words.varying, bits);
+    *is_whole = !shift;
+    if (!shift || (!packed.is_whole && packed.shifts[packed.count - 1] + 4 > shift)) {
+        for (size_t i = 0; i < count; i++)
+            entries[i].digits = (uint32_t)((entries[i].word - words.least) >> shift);
+        return bits;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t digits = 0;
+        for (int k = 0; k < packed.count; k++)
+            digits = digits << packed.widths[k] | ((uint32_t)(entries[i].word >> packed.shifts[k]) &
+                                                   ((1U << packed.widths[k]) - 1));
+        entries[i].digits = digits;
+    }
+    *is_whole = packed.is_whole;
+    return packed.width;
 }
 
 static void counts_to_starts(uint32_t *counts, size_t count) {
@@ -90,10 +140,7 @@ static void counts_to_starts(uint32_t *counts, size_t count) {
     }
 }
 
-/* Sorts by the `bits` of each word's distance from `least` that lie above `shift`, in two digits.
- */
-static void sort_by_digits(entry *entries, entry *spare, size_t count, uint64_t least, int shift,
-                           int bits) {
+static void sort_by_digits(entry *entries, entry *spare, size_t count, int bits) {
     uint32_t low[1 << DIGIT_BITS];
     uint32_t high[1 << DIGIT_BITS];
     int low_width = (bits + 1) / 2;
@@ -101,56 +148,59 @@ static void sort_by_digits(entry *entries, entry *spare, size_t count, uint64_t 
     memset(low, 0, sizeof *low << low_width);
     memset(high, 0, sizeof *high << (bits - low_width));
     for (size_t i = 0; i < count; i++) {
-        uint64_t digits = (entries[i].word - least) >> shift;
+        uint32_t digits = entries[i].digits;
         low[digits & mask]++;
         high[digits >> low_width]++;
     }
     counts_to_starts(low, (size_t)1 << low_width);
     counts_to_starts(high, (size_t)1 << (bits - low_width));
-    for (size_t i = 0; i < count; i++)
-        spare[low[(entries[i].word - least) >> shift & mask]++] = entries[i];
-    for (size_t i = 0; i < count; i++)
-        entries[high[(spare[i].word - least) >> shift >> low_width]++] = spare[i];
+    for (size_t i = 0; i < count; i++) {
+        entry moved = entries[i];
+        spare[low[moved.digits & mask]++] = moved;
+    }
+    for (size_t i = 0; i < count; i++) {
+        entry moved = spare[i];
+        entries[high[moved.digits >> low_width]++] = moved;
+    }
 }
 
 /* Finds where the digits have left entries that may be out of order, and sorts those or lists them.
  */
-static void settle_ties(const sorting *self, range part, spread words, int shift) {
+static void settle_ties(const sorting *self, range part) {
     entry *entries = self->entries + part.first;
     for (uint32_t i = 1; i < part.count; i++) {
         uint64_t word = entries[i].word;
-        if (LIKELY(words.goes_on ? word > entries[i - 1].word : word >= entries[i - 1].word))
+        if (LIKELY(part.goes_on ? word > entries[i - 1].word : word >= entries[i - 1].word))
             continue;
-        uint64_t digits = (word - words.least) >> shift;
+        uint32_t digits = entries[i].digits;
         uint32_t first = i - 1;
-        while (first && (entries[first - 1].word - words.least) >> shift == digits)
+        while (first && entries[first - 1].digits == digits)
             first--;
-        while (i < part.count && (entries[i].word - words.least) >> shift == digits)
+        while (i < part.count && entries[i].digits == digits)
             i++;
         if (i - first <= FEW)
-            insert_each(self->bytes, entries + first, i - first, part.depth);
+            insert_each(self->bytes, entries + first, i - first, part.goes_on);
         else
-            buffer_append(self->ranges, &(range){part.first + first, i - first, part.depth},
+            buffer_append(self->ranges,
+                          &(range){part.first + first, i - first, part.depth, part.goes_on},
                           sizeof part);
     }
 }
 
-static void sort_range(const sorting *self, range part, spread words) {
+static void sort_range(const sorting *self, range part, bool loads) {
+    spread words = loads ? find_spread(self, &part, true) : find_spread(self, &part, false);
     /* New words are worth their loads if the old ones would leave many ties. */
-    while (words.goes_on && (words.least ^ words.most) <= UINT32_MAX) {
-        uint64_t differing = words.least ^ words.most;
-        part.depth += differing ? (uint32_t)__builtin_clzll(differing) / 8 : 8;
-        words = find_spread(self, part, true);
+    while (part.goes_on && words.varying <= UINT32_MAX) {
+        part.depth += (uint32_t)(64 - width_of(words.varying)) / 8;
+        words = find_spread(self, &part, true);
     }
-    if (words.least == words.most)
+    if (!words.varying)
         return;
-    int span_bits = 64 - __builtin_clzll(words.most - words.least);
-    int count_bits = 32 - __builtin_clz(part.count);
-    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * count_bits - 2));
-    sort_by_digits(self->entries + part.first, self->spare + part.first, part.count, words.least,
-                   span_bits - bits, bits);
-    if (bits < span_bits || words.goes_on)
-        settle_ties(self, part, words, span_bits - bits);
+    bool is_whole = false;
+    int bits = set_digits(self->entries + part.first, part.count, words, &is_whole);
+    sort_by_digits(self->entries + part.first, self->spare + part.first, part.count, bits);
+    if (!is_whole || part.goes_on)
+        settle_ties(self, part);
 }
 
 /* Returns how many of their first eight bytes all keys share. */
@@ -159,33 +209,34 @@ static uint32_t list_entries(order *self, const char *bytes, entry *entries, siz
     uint64_t differing = 0;
     size_t longest_bytes = 0;
     for (size_t i = 0, at = 0, size; i < count; i++, at += size) {
+        __builtin_prefetch(bytes + at + KIB);
         size = record_size(bytes + at);
         longest_bytes = LARGER(longest_bytes, size);
         differing |= load_64(bytes + at + RECORD_HEAD_BYTES) ^ first;
-        entries[i] = (entry){0, (uint32_t)at, (uint32_t)record_key_size(bytes + at)};
+        entries[i].start = (uint32_t)at;
     }
     self->longest_bytes = longest_bytes;
     return differing ? (uint32_t)__builtin_ctzll(differing) / 8 : 8;
 }
 
-status order_records(order *self, const buffer *bytes, size_t count, bool is_sorted, error *err) {
-    if (!buffer_resize(&self->spare, count * sizeof(entry)) ||
-        !buffer_resize(&self->entries, is_sorted ? 0 : count * sizeof(entry)))
+status order_records(order *self, buffer *bytes, size_t count, bool is_sorted, error *err) {
+    size_t gap = -bytes->size % sizeof(entry);
+    if (!buffer_reserve(bytes, gap + count * ORDER_BYTES))
         return FAIL_MEMORY(err);
-    const sorting with = {bytes->data, (entry *)self->entries.data, (entry *)self->spare.data,
-                          &self->ranges};
-    const char **sorted = self->records = (const char **)self->spare.data;
+    entry *spare = (entry *)(bytes->data + bytes->size + gap);
+    const sorting with = {bytes->data, spare + count, spare, &self->ranges};
+    const char **sorted = self->records = (const char **)spare;
     self->count = count;
     for (size_t i = 0, at = 0; is_sorted && i < count; at += record_size(sorted[i++]))
         sorted[i] = with.bytes + at;
     if (is_sorted || !count)
         return STATUS_OK;
     range part = {0, (uint32_t)count, list_entries(self, with.bytes, with.entries, count)};
-    sort_range(&with, part, find_spread(&with, part, true));
+    sort_range(&with, part, true);
     while (self->ranges.size) {
         self->ranges.size -= sizeof part;
         memcpy(&part, self->ranges.data + self->ranges.size, sizeof part);
-        sort_range(&with, part, find_spread(&with, part, false));
+        sort_range(&with, part, false);
     }
     for (size_t i = 0; i < count; i++)
         sorted[i] = with.bytes + with.entries[i].start;
@@ -215,7 +266,5 @@ status order_copy(const order *self, size_t *next, buffer *to, size_t enough_byt
 }
 
 void order_release(order *self) {
-    buffer_release(&self->entries);
-    buffer_release(&self->spare);
     buffer_release(&self->ranges);
 }

@@ -12,14 +12,12 @@ typedef struct order {
     const char **records; /* the result, which the caller may overwrite */
     size_t count;
     size_t longest_bytes; /* unless they were only listed */
-    buffer entries;
-    buffer spare;
     buffer ranges;
 } order;
 
-/* `bytes` holds `count` records, in under 4 GiB. With `is_sorted` they are only listed. */
-MUST_USE status order_records(order *self, const buffer *bytes, size_t count, bool is_sorted,
-                              error *err);
+/* `bytes` holds `count` records, in under 4 GiB. With `is_sorted` they are only listed. The work
+ * and its result take ORDER_BYTES for each from the spare room of `bytes`, which may move. */
+MUST_USE status order_records(order *self, buffer *bytes, size_t count, bool is_sorted, error *err);
 /* Appends sorted records, from `*next` on, until `to` has `enough_bytes`. */
 MUST_USE status order_copy(const order *self, size_t *next, buffer *to, size_t enough_bytes,
                            error *err);

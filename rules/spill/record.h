@@ -46,9 +46,17 @@ static ALWAYS_INLINE bool record_same_key(const char *a, const char *b) {
     }
 }
 
-static inline int record_compare(const char *a, const char *b) {
-    return memcmp(a + RECORD_HEAD_BYTES, b + RECORD_HEAD_BYTES,
-                  SMALLER(record_key_size(a), record_key_size(b)));
+/* As memcmp() on the keys. */
+static ALWAYS_INLINE int record_compare(const char *a, const char *b) {
+    size_t end = RECORD_HEAD_BYTES + record_key_size(a);
+    for (size_t at = RECORD_HEAD_BYTES; at < end; at += 16) {
+        uint32_t differing = bytes16_mask((bytes16)(bytes16_load(a + at) != bytes16_load(b + at)));
+        if (!differing)
+            continue;
+        at += (size_t)__builtin_ctz(differing);
+        return at < end ? (unsigned char)a[at] - (unsigned char)b[at] : 0;
+    }
+    return 0;
 }
 
 /* Which columns make a record. A zeroed format is empty and ready. */

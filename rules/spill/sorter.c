@@ -2,7 +2,6 @@
 
 #include "rules/spill/merge.h"
 
-#define FIRST_RUN_BYTES (2 * MIB)
 #define LARGEST_RUN_BYTES (256 * MIB)
 
 /* One fills while the others are being sorted. */
@@ -10,6 +9,7 @@ typedef struct run_slot {
     spill *spill;
     buffer bytes;
     size_t count;
+    size_t limit_bytes;
     order order;
     buffer chunk;
     sorted_run result;
@@ -30,6 +30,8 @@ static status sort_slot(void *context, size_t index, size_t thread, error *err) 
     sorted_run *made = &slot->result;
     TRY(spill_reserve(slot->spill, slot->bytes.size, &made->where, err));
     made->longest_bytes = slot->order.longest_bytes;
+    if (slot->count == 1)
+        return spill_write(slot->spill, made->where, 0, slot->bytes.data, slot->bytes.size, err);
     size_t enough_bytes = SMALLER(BATCH_BYTES, slot->bytes.size / 4 + 1);
     for (size_t next = 0, at = 0; next < slot->count; at += slot->chunk.size) {
         buffer_reset(&slot->chunk);
@@ -51,7 +53,7 @@ static status collect(sorter *self, run_slot *slot, error *err) {
     slot->busy = false;
     TRY(workers_end(self->spill.job->workers, &slot->task, err));
     buffer_append(&self->runs, &slot->result, sizeof slot->result);
-    if (slot->bytes.size > 2 * self->most_run_bytes)
+    if (slot->bytes.size > self->most_run_bytes)
         release_slot(slot);
     slot->result = (sorted_run){0};
     slot->bytes.size = 0;
@@ -84,37 +86,55 @@ static status make_slots(sorter *self, error *err) {
     if (!(self->slots = memory_new(count, sizeof *self->slots)))
         return FAIL_MEMORY(err);
     self->slot_count = count;
-    self->most_run_bytes = SMALLER(share_bytes / count, LARGEST_RUN_BYTES);
+    self->most_run_bytes = SMALLER(share_bytes / count + KIB, LARGEST_RUN_BYTES);
     return STATUS_OK;
+}
+
+/* Short runs stay in cache, and long ones keep their number down. */
+static size_t run_limit_bytes(const sorter *self) {
+    size_t size = SMALLER(LARGE_PAGE_BYTES + self->size_bytes / 16, self->most_run_bytes);
+    return size < LARGE_PAGE_BYTES ? size : size / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES;
+}
+
+/* How many of the records fit `room_bytes` along with their sorting, and their size. */
+static size_t count_fitting(const char *bytes, size_t room_bytes, size_t *size, size_t count) {
+    if (*size + count * ORDER_BYTES <= room_bytes)
+        return count;
+    size_t taken = 0;
+    for (*size = 0; *size + record_size(bytes + *size) + (taken + 1) * ORDER_BYTES <= room_bytes;
+         taken++)
+        *size += record_size(bytes + *size);
+    return taken;
 }
 
 status sorter_add(sorter *self, const buffer *bytes, size_t count, error *err) {
     TRY(buffer_status(bytes, err));
     if (!self->slots)
         TRY(make_slots(self, err));
-    /* Short runs stay in cache, and long ones keep their number down. */
-    size_t limit_bytes =
-        SMALLER(LARGER(FIRST_RUN_BYTES, self->size_bytes / 16), self->most_run_bytes);
     for (size_t at = 0; count;) {
         run_slot *slot = &self->slots[self->filling];
+        if (!slot->count)
+            slot->limit_bytes = run_limit_bytes(self);
         size_t used_bytes = slot->bytes.size + slot->count * ORDER_BYTES;
-        size_t taken = count;
         size_t size = bytes->size - at;
-        if (used_bytes + size + count * ORDER_BYTES > limit_bytes)
-            for (taken = 0, size = 0;
-                 taken < count && (!taken || used_bytes + size + taken * ORDER_BYTES < limit_bytes);
-                 taken++)
-                size += record_size(bytes->data + at + size);
+        size_t taken =
+            count_fitting(bytes->data + at, slot->limit_bytes - used_bytes, &size, count);
+        bool is_outsized = !taken && !slot->count;
+        if (is_outsized) {
+            taken = 1;
+            size = record_size(bytes->data + at);
+        }
+        if (self->size_bytes + size > BATCH_BYTES &&
+            !buffer_reserve_large(&slot->bytes, LARGER(slot->limit_bytes, size) + 2 * ORDER_BYTES))
+            return FAIL_MEMORY(err);
         buffer_append(&slot->bytes, bytes->data + at, size);
         TRY(buffer_status(&slot->bytes, err));
         slot->count += taken;
         self->size_bytes += size;
         at += size;
         count -= taken;
-        if (slot->bytes.size > 2 * self->most_run_bytes)
-            TRY(await_all(self, err));
-        else if (used_bytes + size + taken * ORDER_BYTES >= limit_bytes)
-            TRY(hand_off(self, err));
+        if (count || is_outsized)
+            TRY(is_outsized ? await_all(self, err) : hand_off(self, err));
     }
     return STATUS_OK;
 }

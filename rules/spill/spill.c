@@ -7,6 +7,7 @@
 
 typedef struct held_block {
     struct held_block *next;
+    size_t room_bytes; /* before the parcels, which fill it from its end */
     char bytes[];
 } held_block;
 
@@ -21,13 +22,27 @@ static bool has_room(const job *owner, uint64_t size) {
     return size + owner->budget.limit_bytes / 4 * 3 < spill_free_bytes(owner);
 }
 
-static status reserve_locked(spill *self, uint64_t size, parcel *out, error *err) {
+/* Once there is much to hold, several parcels share a block of large pages. */
+static bool add_block(spill *self, uint64_t size) {
+    uint64_t room_bytes = size;
+    if (self->held_bytes + size > LARGE_PAGE_BYTES / 2)
+        room_bytes = (SMALLER(4 * size, size + 4 * MIB) / LARGE_PAGE_BYTES + 1) * LARGE_PAGE_BYTES;
+    if (!has_room(self->job, room_bytes))
+        room_bytes = size;
     held_block *block =
-        has_room(self->job, size) ? memory_resize(NULL, 1, sizeof *block + size) : NULL;
-    if (block) {
-        block->next = self->held;
-        self->held = block;
-        *out = (parcel){block->bytes, 0, size};
+        has_room(self->job, size) ? memory_new_large(sizeof *block + room_bytes) : NULL;
+    if (!block)
+        return false;
+    *block = (held_block){self->held, room_bytes};
+    self->held = block;
+    self->held_bytes += room_bytes;
+    return true;
+}
+
+static status reserve_locked(spill *self, uint64_t size, parcel *out, error *err) {
+    if ((self->held && size <= self->held->room_bytes) || add_block(self, size)) {
+        self->held->room_bytes -= size;
+        *out = (parcel){self->held->bytes + self->held->room_bytes, 0, size};
         return STATUS_OK;
     }
     if (!self->has_file)

@@ -11,7 +11,8 @@
 typedef struct spill {
     job *job;
     pthread_mutex_t lock;
-    struct held_block *held;
+    struct held_block *held; /* the latest first */
+    size_t held_bytes;
     bool has_file;
     int descriptor;
     uint64_t file_bytes;

@@ -168,6 +168,18 @@ static ALWAYS_INLINE void add_floats(total *totals, intake in, type_id type) {
     }
 }
 
+/* No number of rows can take these past 128 bits. */
+static ALWAYS_INLINE void add_integers(total *totals, intake in) {
+    const int64_t *values = (const int64_t *)in.values->values.data;
+    for (size_t row = 0; row < in.length; row++) {
+        fetch_ahead(in, row, totals, sizeof *totals);
+        if (!has(in, row))
+            continue;
+        totals[in.groups[row]].exact += values[row];
+        totals[in.groups[row]].count++;
+    }
+}
+
 static status refuse_sum(const fold *self, const char *type, error *err) {
     error_hint(err, "Convert the column to decimal(38,0) or float64 first.");
     error_at_column(err, self->type->name);
@@ -182,16 +194,16 @@ static status add_totals(const fold *self, intake in, error *err) {
         add_floats(totals, in, TYPE_FLOAT64);
     else if (type == TYPE_FLOAT32)
         add_floats(totals, in, TYPE_FLOAT32);
+    else if (type == TYPE_INT64)
+        add_integers(totals, in);
     else if (type == TYPE_STRING && in.values->null_count < in.length)
         return refuse_type(self->kind, self->type, err);
-    for (size_t row = 0; !type_is_float(type) && row < in.length; row++) {
+    for (size_t row = 0; !type_is_float(type) && type != TYPE_INT64 && row < in.length; row++) {
         fetch_ahead(in, row, totals, sizeof *totals);
         if (!has(in, row))
             continue;
         total *mine = &totals[in.groups[row]];
-        int128 sum = LIKELY(type == TYPE_INT64) ? ((const int64_t *)values)[row]
-                     : type == TYPE_BOOL        ? bit_get(values, row)
-                                                : column_integer(in.values, row);
+        int128 sum = type == TYPE_BOOL ? bit_get(values, row) : column_integer(in.values, row);
         if (__builtin_add_overflow(sum, (int128)mine->exact, &sum))
             return refuse_sum(self, "38 digits", err);
         mine->exact = sum;
