@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
 project(into VERSION 0.1.0 LANGUAGES C)
+set(release_date 2027-01-02)
 
 set(INTO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(INTO_WERROR "Treat warnings as errors" OFF)
@@ -38,7 +39,8 @@ add_executable(make_powers core/make_powers.c)
 add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_powers)
 
 # Everything but the programs and the modules, which call back into it: see cmake/library.cmake.
-file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c)
+file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c
+     lib/manual/*.c)
 file(GLOB rule_sources CONFIGURE_DEPENDS rules/expression/*.c rules/values/*.c
      rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
 list(APPEND engine_sources ${rule_sources})
@@ -47,6 +49,8 @@ add_library(engine OBJECT ${engine_sources} ${CMAKE_BINARY_DIR}/powers.c)
 target_link_libraries(engine PUBLIC Threads::Threads cjson csv m ${CMAKE_DL_LIBS})
 set_source_files_properties(graph/module.c PROPERTIES
                             COMPILE_DEFINITIONS INTO_MODULE_FOLDER="${module_folder}")
+set_source_files_properties(lib/manual/manual.c PROPERTIES
+                            COMPILE_DEFINITIONS INTO_RELEASE_DATE="${release_date}")
 add_library(public OBJECT lib/public/calls.c lib/public/read.c)
 
 # into_built_in(SOURCE...) compiles files of a converter's folder into the programs.
@@ -106,6 +110,8 @@ into_module(client SOURCES lib/client/client.c lib/client/files.c lib/client/lin
             PACKAGES libcurl LIBRARIES cjson)
 add_subdirectory(server)
 install(TARGETS into intod)
+include(cmake/manuals.cmake)
+include(cmake/package.cmake)
 
 find_library(CMOCKA cmocka)
 if(CMOCKA)

@@ -5,6 +5,7 @@
 #include "cli/show.h"
 #include "core/input.h"
 #include "core/names.h"
+#include "lib/manual/manual.h"
 #include "lib/option_table.h"
 #include "rules/yaml/yaml.h"
 
@@ -44,6 +45,7 @@ const option_spec command_options[] = {
     {"with", OPTION_TEXT, "PATH", "a file or folder here that a plan on the daemon reads or writes",
      .repeats = true},
     {"help", OPTION_FLAG, NULL, "print this help"},
+    MANUAL_OPTION,
     {"version", OPTION_FLAG, NULL, "print the version"},
     {0},
 };
@@ -182,7 +184,7 @@ status arguments_read(const graph *known, char **words, invocation *out, error *
         else if (count < COUNT_OF(operands))
             operands[count++] = *words;
     }
-    if (count == 1 && !strcmp(operands[0], "help"))
+    if ((count == 1 && !strcmp(operands[0], "help")) || option_text(&out->own, "manual", NULL))
         TRY(options_add(&out->own, "help", "true", err));
     if (option_flag(&out->own, "help", false) || option_flag(&out->own, "version", false))
         return STATUS_OK;

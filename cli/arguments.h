@@ -28,6 +28,7 @@ typedef struct invocation {
 /* Release the invocation also after a failure. */
 MUST_USE status arguments_read(const graph *known, char **words, invocation *out, error *err);
 void invocation_release(invocation *self);
-void help_print(const graph *known);
+/* `style` is as for manual_write(). */
+void help_print(const graph *known, const char *style);
 
 #endif

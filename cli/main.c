@@ -104,7 +104,7 @@ static int run_command(char **words) {
     int exit_status = EXIT_SUCCESS;
     if (!result && !asked.what) {
         if (option_flag(&asked.own, "help", false))
-            help_print(&known);
+            help_print(&known, option_text(&asked.own, "manual", NULL));
         else
             printf("into %s\n", into_version());
     } else {

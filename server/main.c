@@ -190,8 +190,9 @@ int main(int count, char **words) {
         return EXIT_FAILURE;
     error err = {0};
     status result = settings_read(&self->settings, words + (count > 0), &err);
-    if (!result && option_flag(&self->settings.given, "help", false))
-        settings_print_help();
+    const char *style = option_text(&self->settings.given, "manual", NULL);
+    if (!result && (style || option_flag(&self->settings.given, "help", false)))
+        settings_print_help(style);
     else if (!result && option_flag(&self->settings.given, "version", false))
         printf("intod %s\n", into_version());
     else if (!result)

@@ -10,6 +10,7 @@
 
 #include "converters/registry.h"
 #include "lib/into.h"
+#include "lib/manual/manual.h"
 #include "server/system.h"
 
 #define GIB ((uint64_t)1 << 30)
@@ -136,6 +137,7 @@ static const setting table[] = {
      1000 * DAY_SECONDS},
     {{"log-level", OPTION_CHOICE, "info|warning|error", "info logs every request (info)"}},
     {{"help", OPTION_FLAG, NULL, "print this help"}},
+    {MANUAL_OPTION},
     {{"version", OPTION_FLAG, NULL, "print the version"}},
 };
 
@@ -178,15 +180,22 @@ status settings_read(settings *self, char **words, error *err) {
     return STATUS_OK;
 }
 
-void settings_print_help(void) {
-    puts("intod converts tables over HTTP.\n\nUsage: intod [options]\n\n"
-         "  intod &\n  curl --data-binary @orders.csv "
-         "'http://127.0.0.1:8642/v1/stream?from=csv&to=jsonl'\n\n"
-         "Options, with their defaults. Each is also a variable: INTO_MAX_JOBS for --max-jobs.");
-    for (const setting *each = table; each < table + COUNT_OF(table); each++) {
-        int width = printf("  --%s %s", each->spec.name, each->spec.value ? each->spec.value : "");
-        printf("%*s%s\n", LARGER(30 - width, 2), "", each->spec.help);
-    }
+void settings_print_help(const char *style) {
+    option_spec specs[COUNT_OF(table) + 1] = {0};
+    buffer text = {0};
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        specs[i] = table[i].spec;
+    manual about = {"intod",
+                    "converts tables over HTTP",
+                    (const manual_usage[]){{NULL, "[options]", "serve until it is stopped"}, {0}},
+                    "  intod &\n  curl --data-binary @orders.csv "
+                    "'http://127.0.0.1:8642/v1/stream?from=csv&to=jsonl'\n",
+                    (const manual_section[]){{"Options, with their defaults", specs}, {0}},
+                    "Each option is also a variable: INTO_MAX_JOBS for --max-jobs.\n",
+                    "into"};
+    manual_write(&about, style, &text);
+    fputs(buffer_text(&text), stdout);
+    buffer_release(&text);
 }
 
 static status apply_numbers(settings *self, error *err) {

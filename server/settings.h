@@ -52,7 +52,8 @@ MUST_USE status settings_read(settings *self, char **words, error *err);
 /* Fills in the rest, opening and reading the files that are named. */
 MUST_USE status settings_apply(settings *self, error *err);
 void settings_release(settings *self);
-void settings_print_help(void);
+/* `style` is as for manual_write(). */
+void settings_print_help(const char *style);
 
 /* Whether callers can name this file or folder. */
 bool settings_root_holds(const settings *self, const char *path);

@@ -37,6 +37,13 @@ def corpus(pattern):
     return found or [pytest.param(None, marks=absent)]
 
 
+def output(*words, **options):
+    """What another program prints. It must succeed."""
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def parse_lines(data):
     """JSON Lines, with fractions kept exact."""
     return [json.loads(line, parse_float=Decimal) for line in data.split(b"\n") if line]

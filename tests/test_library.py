@@ -2,21 +2,14 @@
 
 import gzip
 import os
-import subprocess
 
 import pytest
-from harness import BUILD, PROJECT, SANITIZED
+from harness import BUILD, PROJECT, SANITIZED, output
 
 pytestmark = pytest.mark.skipif(
     SANITIZED, reason="tests/unit/test_library.c runs under the sanitizers"
 )
 EXAMPLES = PROJECT / "examples/library"
-
-
-def output(*words, **options):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")

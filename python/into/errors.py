@@ -70,7 +70,9 @@ _DAEMON_KINDS = {401: DeniedError, 429: LimitError, 504: LimitError, 507: LimitE
 
 def error_of(problem: dict[str, Any]) -> IntoError:
     """The exception for a problem document."""
-    kind = _KINDS.get(problem["type"].rpartition(":")[2]) or _DAEMON_KINDS.get(problem["status"], IntoError)
+    kind = _KINDS.get(problem["type"].rpartition(":")[2]) or _DAEMON_KINDS.get(
+        problem["status"], IntoError
+    )
     lines = [problem[name] for name in ("detail", "excerpt", "hint") if name in problem]
     # Objects cross as streams, which the engine names as the command has them.
     if problem.get("place") in ("standard input", "standard output"):
