@@ -115,7 +115,25 @@ def deduping(name: str, table: str, key: str) -> Job:
     )
 
 
+def filtering(name: str, condition: str) -> Job:
+    formula = "quantity * price * (1 - discount)"
+    return Job(
+        name,
+        ["sales"],
+        [
+            {"FilterRule": {"condition_expression": condition}},
+            {"AddNewColumnRule": {"output_column": "total", "column_expression": formula}},
+        ],
+        f"select *, {formula} as total from sales where {condition}",
+        lambda tables: (
+            tables["sales"].filter(pl.sql_expr(condition)).with_columns(total=pl.sql_expr(formula))
+        ),
+    )
+
+
 JOBS = [
+    filtering("filter to 60% and add a column", "quantity > 20"),
+    filtering("filter to 8% and add a column", "region == 'north' and price > 40"),
     grouping("group by, 5 groups", "sales", "region", quantity="sum", price="mean", id="count"),
     grouping("group by, 50,000 groups", "sales", "product", quantity="sum", price="mean"),
     grouping("group by, 865,000 groups", "sales", "customer", quantity="sum", price="mean"),

@@ -33,6 +33,20 @@ def through(folder, columns, *rules, words=()):
     return columns_of(folder.rows(source, "--plan", save(folder, list(rules)), *words))
 
 
+def arrow_words(folder, columns, *rules, **members):
+    """The words that put typed columns through a pipeline, and write `out.arrow`."""
+    pa = need("pyarrow")
+    given = pa.table(columns)
+    with pa.ipc.new_file(folder / "in.arrow", given.schema) as writer:
+        writer.write_table(given)
+    return "in.arrow", "out.arrow", "--replace", "--plan", save(folder, list(rules), **members)
+
+
+def arrow_result(folder, words, **options):
+    folder.into(*words, **options)
+    return need("pyarrow").ipc.open_file(folder / "out.arrow").read_all()
+
+
 def combined(folder, kind, left, right, **settings):
     """The words that run a rule with two inputs, and write `out.jsonl`."""
     names = {"named_input_left": "l", "named_input_right": "r", "named_output": "o"}

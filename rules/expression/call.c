@@ -179,6 +179,8 @@ status term_call(binder *self, const function *called, term *const *arguments, s
     term *made = *out;
     made->function = called;
     made->variant = called->variant;
+    for (size_t i = 0; gives == 's' && i < count; i++)
+        made->type.is_blank |= made->arguments[i]->type.is_blank;
     while (called->takes && made->operand_count &&
            is_capital(called->takes[made->operand_count - 1]))
         made->operand_count--;

@@ -4,24 +4,19 @@
 #include "rules/rule.h"
 
 static status phrase_of_setting(const setting *value, syntax_tree *tree, phrase **out, error *err) {
-    static const phrase_kind kinds[] = {PHRASE_NULL,   PHRASE_BOOL,   PHRASE_NUMBER, PHRASE_NUMBER,
-                                        PHRASE_STRING, PHRASE_STRING, PHRASE_LIST};
-    if (value->kind == SETTING_MAP)
-        return FAIL(err, STATUS_USAGE, "a mapping cannot be part of an expression");
     const char *text = value->text ? value->text : "null";
+    if (value->kind > SETTING_TEXT)
+        return FAIL(err, STATUS_USAGE, "a list or map of the context cannot be used here");
+    static const phrase_kind kinds[] = {PHRASE_NULL,   PHRASE_BOOL,   PHRASE_NUMBER,
+                                        PHRASE_NUMBER, PHRASE_STRING, PHRASE_STRING};
     TRY(phrase_new(tree, kinds[value->kind], text, strlen(text), out, err));
-    if ((*out)->kind == PHRASE_NUMBER && !number_scan((*out)->text, (*out)->size, &(number){0})) {
-        phrase *word = *out;
-        word->kind = PHRASE_STRING;
-        TRY(phrase_new(tree, PHRASE_CALL, "float", 5, out, err));
-        return phrase_add(*out, word, err);
-    }
-    for (size_t i = 0; i < value->count; i++) {
-        phrase *item;
-        TRY(phrase_of_setting(&value->items[i], tree, &item, err));
-        TRY(phrase_add(*out, item, err));
-    }
-    return STATUS_OK;
+    phrase *word = *out;
+    if (word->kind != PHRASE_NUMBER || number_scan(word->text, word->size, &(number){0}))
+        return STATUS_OK;
+    /* No literal spells NaN or infinity. */
+    word->kind = PHRASE_STRING;
+    TRY(phrase_new(tree, PHRASE_CALL, "float", 5, out, err));
+    return phrase_add(*out, word, err);
 }
 
 /* Of several values under one name, the last counts. */
