@@ -5,3 +5,5 @@ target_link_libraries(intod PRIVATE microhttpd gnutls sqlite3)
 target_compile_definitions(intod PRIVATE INTO_SOURCE_FOLDER="${CMAKE_SOURCE_DIR}")
 set_source_files_properties(openapi.c PROPERTIES
                             OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/openapi.json)
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+set_source_files_properties(page.c PROPERTIES OBJECT_DEPENDS "${page_files}")

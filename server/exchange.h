@@ -145,6 +145,7 @@ status status_access(exchange *self);
 status status_request(exchange *self);
 status metrics_send(exchange *self);
 status openapi_send(exchange *self);
+status page_send(exchange *self);
 status jobs_begin(exchange *self);
 status jobs_submit(exchange *self);
 status jobs_list(exchange *self);

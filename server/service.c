@@ -38,6 +38,8 @@ const resource resources[] = {
     {"GET", "/readyz", CALLER_ANY, status_readiness},
     {"GET", "/metrics", CALLER_READER, metrics_send},
     {"GET", "/openapi.json", CALLER_ANY, openapi_send},
+    {"GET", "/", CALLER_ANY, page_send},
+    {"GET", "/page/{id}", CALLER_ANY, page_send},
     {0},
 };
 
