@@ -57,11 +57,14 @@ static status add_named_end(plan_call *self, const option *given, bool is_target
                  (!is_target || setting_add(&wanted, "if_exists", SETTING_TEXT,
                                             request_mode_name(self->whole->run.mode)));
     memory_free(name);
-    name = ready ? wanted.items[0].text : NULL;
-    size_t table = name && is_target ? plan_find_table(&self->plan, name) : NO_TABLE;
+    if (!ready) {
+        setting_release(&wanted);
+        return FAIL_MEMORY(err);
+    }
+    name = wanted.items[0].text;
+    size_t table = is_target ? plan_find_table(&self->plan, name) : NO_TABLE;
     status result =
-        !ready ? FAIL_MEMORY(err)
-        : is_target && table == NO_TABLE
+        is_target && table == NO_TABLE
             ? FAIL(err, STATUS_USAGE, "no rule gives the table '%s' that --output names",
                    excerpt_of(name, strlen(name)).text)
             : plan_append(&self->plan, is_target ? &write_rule : &read_rule, &wanted,
