@@ -5,7 +5,10 @@ listed() {
     sed 's/#.*//' "$1"
 }
 
-install_packages() {
+# Scripts may run side by side, so each of the two installers takes a lock.
+install_packages() (
+    exec 9<scripts/packages/build.txt
+    flock 9
     missing=
     for package in "$@"; do
         dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
@@ -21,17 +24,19 @@ install_packages() {
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends $missing
-}
+)
 
-# Makes or updates .tools from conda-forge. Fails if micromamba is not there.
-install_tools() {
+# Makes or updates .tools from conda-forge. Its status is 3 if micromamba is not there.
+install_tools() (
+    exec 9<scripts/packages/conda-forge.txt
+    flock 9
     cmp -s scripts/packages/conda-forge.txt .tools/installed.txt && return 0
-    command -v micromamba >/dev/null || return 1
+    command -v micromamba >/dev/null || return 3
     rm -rf .tools
     micromamba create -y -q -p "$PWD/.tools" -c conda-forge \
         $(listed scripts/packages/conda-forge.txt) || exit 1
     cp scripts/packages/conda-forge.txt .tools/installed.txt
-}
+)
 
 # configure FOLDER [OPTION...]. In CI a warning is an error.
 configure() {
