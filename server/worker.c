@@ -23,7 +23,7 @@
 #define HEADROOM_BYTES (512 * MIB)
 /* With these, the next small call finds its blocks at hand and its buffers mapped. */
 #define MALLOC_SETTINGS                                                                            \
-    "GLIBC_TUNABLES=glibc.malloc.tcache_count=256:glibc.malloc.mxfast=0:"                          \
+    "GLIBC_TUNABLES=glibc.malloc.tcache_count=64:glibc.malloc.mxfast=0:"                           \
     "glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=8388608"
 #define LIMIT_ANSWER_BYTES (256 * MIB)
 
@@ -31,6 +31,7 @@ enum {
     ORPHAN_SECONDS = 10,
     ORPHAN_COMMIT_SECONDS = 300,
     LONG_CALL_MILLISECONDS = 50,
+    CALLS_BETWEEN_TRIMS = 256,
     WAIT_FOR_ANSWER_SECONDS = 10
 };
 
@@ -304,11 +305,11 @@ static void limit_memory(uint64_t most_bytes) {
 #endif
 }
 
-static bool serve_one(desk *self, bool is_first) {
+static bool serve_one(desk *self, uint64_t number) {
     char *text = receive_order(self);
     if (!text)
         return false;
-    if (is_first)
+    if (!number)
         limit_memory(self->head.most_memory_bytes);
     self->board->started = true;
     int64_t began = clock_milliseconds();
@@ -323,7 +324,7 @@ static bool serve_one(desk *self, bool is_first) {
                                   head.text_size, NULL, 0);
     into_free(answer);
     memory_free(text);
-    if (clock_milliseconds() - began > LONG_CALL_MILLISECONDS)
+    if (clock_milliseconds() - began > LONG_CALL_MILLISECONDS || number % CALLS_BETWEEN_TRIMS == 0)
         memory_give_back();
     return sound;
 }
@@ -347,7 +348,7 @@ int worker_main(void) {
     if (score >= 0 && !write_fully(score, "1000", 4))
         errno = 0;
     descriptor_close(&score);
-    for (bool is_first = true; serve_one(&self, is_first);)
-        is_first = false;
+    for (uint64_t number = 0; serve_one(&self, number);)
+        number++;
     return EXIT_SUCCESS;
 }
