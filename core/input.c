@@ -16,6 +16,7 @@ typedef struct file_input {
     job *owner;
     int descriptor;
     bool owned;
+    bool arriving; /* not all of its bytes may be there yet */
     uint64_t start;
     char *kept; /* all of a small file; else NULL */
     /* For a stream, which gives each byte only once: */
@@ -50,6 +51,12 @@ static status file_read(input *base, uint64_t offset, char *to, size_t size, siz
         return STATUS_OK;
     }
     TRY(read_at(self->descriptor, self->start + offset, to, size, got, err));
+    for (size_t more; self->arriving && *got < size; *got += more) {
+        poll(NULL, 0, 1);
+        TRY(job_check(self->owner, err));
+        TRY(read_at(self->descriptor, self->start + offset + *got, to + *got, size - *got, &more,
+                    err));
+    }
     return *got == size ? STATUS_OK
                         : FAIL(err, STATUS_IO, "it was cut short while it was being read");
 }
@@ -162,6 +169,8 @@ static status file_start(file_input *self, error *err) {
         return FAIL_SYSTEM(err, "cannot read it");
     if (S_ISDIR(found.st_mode))
         return FAIL(err, STATUS_USAGE, "it is a folder, not a file");
+    if ((self->arriving = self->owner->arriving_bytes && self->descriptor == self->owner->input))
+        found.st_size = (off_t)self->owner->arriving_bytes;
     /* Files of /proc claim to be empty, so an empty file is read as a stream. */
     if (!S_ISREG(found.st_mode) || found.st_size == 0) {
         fcntl(self->descriptor, F_SETPIPE_SZ, (int)MIB);
@@ -243,7 +252,7 @@ status input_open_spooled(job *owner, input *stream, input **out, error *err) {
 
 int input_descriptor(const input *self) {
     const file_input *file = (const file_input *)self;
-    return self->ops == &file_ops && file->start == 0 ? file->descriptor : -1;
+    return self->ops == &file_ops && file->start == 0 && !file->arriving ? file->descriptor : -1;
 }
 
 status input_read_all(input *self, size_t limit_bytes, buffer *out, error *err) {

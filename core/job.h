@@ -35,6 +35,8 @@ typedef struct job {
     void *progress_context;
     /* These are as in into_context. */
     const char *const *allowed_hosts;
+    int input;
+    uint64_t arriving_bytes;
     bool root_is_top;
     int rejects;
     bool (*before_commit)(void *context, const char *staged_path, const char *target_path,

@@ -111,6 +111,8 @@ typedef struct into_context {
      * with a "fate": "committed", "undone" or "unknown". */
     bool (*before_commit)(void *argument, const char *staged_path, const char *target_path,
                           const char *receipt);
+    /* If not 0, `input` is a file that is still being written, and will have this many bytes. */
+    uint64_t arriving_bytes;
 } into_context;
 
 #define INTO_CONTEXT_INIT                                                                          \

@@ -113,6 +113,8 @@ static status start_job(request *self, const into_context *context, error *err) 
         owner->non_finite = NON_FINITE_STRING;
     owner->root = context->root;
     owner->allowed_hosts = context->allowed_hosts;
+    owner->input = context->input;
+    owner->arriving_bytes = context->arriving_bytes;
     owner->root_is_top = context->root_is_top;
     owner->rejects = context->rejects;
     owner->before_commit = context->before_commit;

@@ -40,7 +40,7 @@ static status check_size(exchange *self, uint64_t size_bytes) {
                 (unsigned long long)limit_bytes);
 }
 
-static uint64_t announced_bytes(const exchange *self) {
+uint64_t body_announced_bytes(const exchange *self) {
     const char *length = exchange_header(self, MHD_HTTP_HEADER_CONTENT_LENGTH);
     return length ? strtoull(length, NULL, 10) : 0;
 }
@@ -71,7 +71,7 @@ status body_classify(exchange *self) {
         return exchange_refuse(
             self, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE,
             "Content-Encoding may be gzip or zstd, and only for data that is the whole body");
-    return check_size(self, announced_bytes(self));
+    return check_size(self, body_announced_bytes(self));
 }
 
 static status check_spool(exchange *self, status result) {
@@ -157,7 +157,7 @@ static status refuse_form(exchange *self) {
 static status open_upload(exchange *self) {
     spool *room = &self->service->spool;
     error *err = &self->failure;
-    uint64_t size_bytes = announced_bytes(self);
+    uint64_t size_bytes = body_announced_bytes(self);
     if (size_bytes && room->used_bytes + size_bytes > room->limit_bytes)
         return spool_refuse(room, err);
     if (self->upload_folder < 0)
@@ -239,6 +239,7 @@ status body_keep(exchange *self, int folder, const char *path) {
 }
 
 void body_release(exchange *self) {
+    calls_abandon(self);
     if (self->form) {
         if (self->form->parser)
             MHD_destroy_post_processor(self->form->parser);

@@ -12,13 +12,12 @@ static bool is_command(const exchange *self, const char *name) {
 }
 
 status calls_begin(exchange *self) {
-    const char *length = exchange_header(self, MHD_HTTP_HEADER_CONTENT_LENGTH);
     const char *workspace_id = exchange_header(self, "Into-Workspace");
     if (workspace_id)
         return workspace_enter(self, workspace_id);
     TRY(exchange_admit_work(self));
     /* It is kinder to say so before the upload than after. */
-    bool is_large = self->takes_data && length && strtoull(length, NULL, 10) > SMALL_UPLOAD_BYTES;
+    bool is_large = self->takes_data && body_announced_bytes(self) > SMALL_UPLOAD_BYTES;
     return is_large && pool_is_full(&self->service->pool, LANE_LARGE)
                ? exchange_fail(self, problem_queue_full())
                : STATUS_OK;
@@ -76,44 +75,119 @@ static status send_outcome(exchange *self, const task *call) {
                : reply_spooled(self, call->output, call->answer, call->answer_text);
 }
 
-static status run_call(exchange *self, task *call) {
-    char *text = cJSON_PrintUnformatted(self->request);
-    if (!text)
-        return FAIL_MEMORY(&self->failure);
-    call->order.request = text;
-    pool_run(&self->service->pool, call);
-    cJSON_free(text);
+static status conclude(exchange *self, task *call) {
     if (!is_command(self, "route") && !is_command(self, "graph"))
         metrics_count_call(&self->service->metrics, &self->settings->known, call);
-    status result = call->succeeded ? send_outcome(self, call) : exchange_fail(self, call->answer);
     if (call->succeeded)
-        cJSON_Delete(call->answer);
-    memory_free(call->answer_text);
-    return result;
+        return send_outcome(self, call);
+    cJSON *problem = call->answer;
+    call->answer = NULL;
+    return exchange_fail(self, problem);
 }
 
-status calls_perform(exchange *self) {
+/* Release the call also after a failure. */
+static status prepare(exchange *self, task *call, bool is_large) {
     int root = self->workspace ? self->workspace->folder.descriptor : self->settings->root;
     /* A route touches no data, so any descriptor can stand for its streams. */
     int stand_in = is_command(self, "route") ? self->service->spool.folder : -1;
-    task call = {
+    *call = (task){
         .order = {self->resource->command,
-                  .files = {root, self->takes_data ? self->upload.descriptor : stand_in, stand_in,
-                            -1, -1}},
-        .lane = choose_lane(self, root),
+                  cJSON_PrintUnformatted(self->request),
+                  {root, self->takes_data ? self->upload.descriptor : stand_in, stand_in, -1, -1},
+                  .in_workspace = self->workspace},
+        .lane = is_large ? LANE_LARGE : choose_lane(self, root),
         .limit_seconds = self->settings->request_seconds,
         .client = self->client->socket,
         .progress = &self->client->progress,
         .folder = self->workspace ? &self->workspace->folder : NULL,
     };
-    TRY(check_rights(self, &call.order));
-    call.order.in_workspace = self->workspace;
-    if (is_command(self, "run") || ((self->takes_data || is_command(self, "sql")) &&
-                                    request_has_stream(self->request, "target"))) {
-        call.output = &self->result;
-        if (spooled_open(call.output, &self->service->spool, SPOOL_RESULT, call.lane == LANE_SMALL,
-                         &self->failure))
-            return exchange_fail(self, problem_of_spool(&self->failure));
+    if (!call->order.request)
+        return FAIL_MEMORY(&self->failure);
+    TRY(check_rights(self, &call->order));
+    if (!is_command(self, "run") && !((self->takes_data || is_command(self, "sql")) &&
+                                      request_has_stream(self->request, "target")))
+        return STATUS_OK;
+    call->output = &self->result;
+    spooled_close(call->output);
+    return spooled_open(call->output, &self->service->spool, SPOOL_RESULT, call->lane == LANE_SMALL,
+                        &self->failure)
+               ? exchange_fail(self, problem_of_spool(&self->failure))
+               : STATUS_OK;
+}
+
+static void release(task *call) {
+    cJSON_free((char *)call->order.request);
+    cJSON_Delete(call->answer);
+    memory_free(call->answer_text);
+}
+
+typedef struct early_call {
+    pool *pool;
+    pthread_t thread;
+    bool is_running;
+    task call;
+} early_call;
+
+static void *run_early(void *argument) {
+    early_call *self = argument;
+    pool_run(self->pool, &self->call);
+    return NULL;
+}
+
+/* Only a call that changes nothing may start on an upload that could still break off. */
+status calls_start_early(exchange *self) {
+    pool *all = &self->service->pool;
+    uint64_t size_bytes = body_announced_bytes(self);
+    if (!self->takes_data || self->form || size_bytes <= 4 * SMALL_UPLOAD_BYTES ||
+        exchange_header(self, MHD_HTTP_HEADER_TRANSFER_ENCODING) ||
+        all->lanes[LANE_LARGE].running == all->lanes[LANE_LARGE].places)
+        return STATUS_OK;
+    TRY(query_finish(self, exchange_header(self, MHD_HTTP_HEADER_CONTENT_TYPE), NULL));
+    const cJSON *asked = self->request;
+    if (runs_anything(self) || request_option(asked, "rejects") ||
+        !request_has_stream(asked, "source") ||
+        (text_of(asked, "target") && !request_has_stream(asked, "target")))
+        return STATUS_OK;
+    early_call *early = self->early = memory_new(1, sizeof *early);
+    if (!early)
+        return FAIL_MEMORY(&self->failure);
+    early->pool = all;
+    TRY(prepare(self, &early->call, true));
+    early->call.order.arriving_bytes = size_bytes;
+    early->call.awaits_input = true;
+    early->is_running = !pthread_create(&early->thread, NULL, run_early, early);
+    return STATUS_OK;
+}
+
+void calls_abandon(exchange *self) {
+    early_call *early = self->early;
+    if (!early)
+        return;
+    self->client->progress.cancel = true;
+    if (early->is_running)
+        pthread_join(early->thread, NULL);
+    self->client->progress.cancel = false;
+    release(&early->call);
+    memory_free(early);
+    self->early = NULL;
+}
+
+status calls_perform(exchange *self) {
+    early_call *early = self->early;
+    if (early && early->is_running) {
+        early->call.awaits_input = false;
+        pthread_join(early->thread, NULL);
+        early->is_running = false;
+        /* Unless it had to give its place to another. */
+        if (early->call.end != TASK_CANCELLED && early->call.end != TASK_QUEUE_FULL)
+            return conclude(self, &early->call);
     }
-    return run_call(self, &call);
+    task call;
+    status result = prepare(self, &call, false);
+    if (!result) {
+        pool_run(&self->service->pool, &call);
+        result = conclude(self, &call);
+    }
+    release(&call);
+    return result;
 }

@@ -63,6 +63,7 @@ struct exchange {
     struct hash_hd_st *digest; /* may be NULL; it is given the upload */
     cJSON *request;
     spooled result;
+    struct early_call *early; /* one that runs while the upload comes; may be NULL */
 
     /* libmicrohttpd cannot answer in the middle of an upload, so a failure may have to wait. */
     error failure;
@@ -108,6 +109,8 @@ static inline const char *exchange_argument(const exchange *self, const char *na
 
 /* Tells from the headers what the body is, and sets `takes_data`. */
 MUST_USE status body_classify(exchange *self);
+/* 0 if no length is given. */
+uint64_t body_announced_bytes(const exchange *self);
 MUST_USE status body_begin(exchange *self);
 MUST_USE status body_receive(exchange *self, const char *data, size_t size);
 /* Sets `request`, for a resource that has a command. */
@@ -160,6 +163,10 @@ status workspace_delete(exchange *self);
 status workspace_put(exchange *self);
 status workspace_get(exchange *self);
 
+/* Starts the call before the upload is in, where that is safe and there is a place. */
+MUST_USE status calls_start_early(exchange *self);
+/* Ends such a call, if there is one. */
+void calls_abandon(exchange *self);
 /* Fails while the daemon drains. */
 MUST_USE status exchange_admit_work(exchange *self);
 /* Sets `workspace`, which is then kept until the exchange ends. */

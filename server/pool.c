@@ -140,6 +140,10 @@ static task_end measure(attempt *try) {
 static task_end check_limits(pool *self, attempt *try, int64_t now) {
     task *call = try->call;
     bool committing = try->worker->board->committing;
+    if (call->awaits_input && self->lanes[call->lane].waiting)
+        return TASK_CANCELLED;
+    if (call->awaits_input)
+        try->began_milliseconds = now;
     if (now - try->began_milliseconds > (int64_t)call->limit_seconds * 1000)
         return TASK_OUT_OF_TIME;
     task_end end = reason_to_stop(self, call);

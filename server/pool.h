@@ -61,6 +61,8 @@ typedef struct task {
     uint64_t limit_seconds;
     int client; /* a socket whose closing cancels the task; else -1 */
     progress *progress;
+    /* While this is set, its time does not count, and it is cancelled as soon as another waits. */
+    atomic_bool awaits_input;
     spooled *output; /* may be NULL; it takes the place of the order's */
     spooled *folder; /* may be NULL; one that the call writes in */
 

@@ -127,7 +127,8 @@ static status begin(exchange *self, const char *path, const char *method) {
     TRY(body_classify(self));
     if (self->resource->begin)
         TRY(self->resource->begin(self));
-    return body_begin(self);
+    TRY(body_begin(self));
+    return self->resource->handle == calls_perform ? calls_start_early(self) : STATUS_OK;
 }
 
 static void name_request(exchange *self, const char *path, const char *method) {
@@ -148,9 +149,7 @@ static void name_request(exchange *self, const char *path, const char *method) {
 /* An answer before the body closes the connection, and a client that is still sending may then
  * miss it. So a short body is read first. */
 static bool answers_at_once(const exchange *self) {
-    const char *length = exchange_header(self, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    return exchange_header(self, MHD_HTTP_HEADER_EXPECT) ||
-           (length && strtoull(length, NULL, 10) > 4 * MIB);
+    return exchange_header(self, MHD_HTTP_HEADER_EXPECT) || body_announced_bytes(self) > 4 * MIB;
 }
 
 static enum MHD_Result start_exchange(service *owner, struct MHD_Connection *connection,

@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "core/output.h"
 #include "server/system.h"
 
 #define FOLDER_PREFIX "intod-spool-"
@@ -172,10 +171,13 @@ status spooled_move_to_disk(spooled *self, bool keeps_bytes, error *err) {
 status spooled_append(spooled *self, const char *data, size_t size, error *err) {
     if (self->bytes && self->charged_bytes + size > SMALL_UPLOAD_BYTES)
         TRY(spooled_move_to_disk(self, true, err));
+    /* A worker may be reading it already, and shares the descriptor's position. */
+    off_t offset = (off_t)self->charged_bytes;
     TRY(spooled_add(self, size, err));
-    return write_fully(self->descriptor, data, size)
-               ? STATUS_OK
-               : FAIL_SYSTEM(err, "cannot keep the upload in the spool");
+    for (ssize_t count; size; size -= (size_t)count, data += count, offset += count)
+        if ((count = pwrite(self->descriptor, data, size, offset)) < 0)
+            return FAIL_SYSTEM(err, "cannot keep the upload in the spool");
+    return STATUS_OK;
 }
 
 static void add_size(void *total, const char *path, const struct stat *found) {

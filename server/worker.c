@@ -41,6 +41,7 @@ typedef struct order_head {
     uint64_t host_count;
     uint64_t most_threads;
     uint64_t most_memory_bytes;
+    uint64_t arriving_bytes;
     uint64_t in_workspace;
     uint64_t without_commits;
     uint64_t files; /* a bit for each descriptor that comes along */
@@ -143,6 +144,7 @@ static void append_with_end(buffer *to, const char *text) {
 bool worker_send(worker *self, const settings *with, const order *what) {
     order_head head = {.host_count = what->without_hosts ? 0 : with->allowed_hosts.count,
                        .most_threads = with->cores,
+                       .arriving_bytes = what->arriving_bytes,
                        .in_workspace = what->in_workspace,
                        .without_commits = what->without_commits,
                        .most_memory_bytes = with->most_memory_bytes};
@@ -271,6 +273,7 @@ static bool call(desk *self, const char *command, char **answer) {
         .progress_argument = self,
         .allowed_hosts = hosts,
         .connections = *connections ? connections : NULL,
+        .arriving_bytes = self->head.arriving_bytes,
         .root_is_top = self->head.in_workspace,
         .rejects = LARGER(files[FILE_REJECTS], 0),
         .before_commit = record_commit,

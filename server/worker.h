@@ -23,7 +23,8 @@ typedef enum order_file {
 typedef struct order {
     const char *command;
     const char *request;
-    int files[FILE_COUNT]; /* borrowed; below 0 where there is none */
+    int files[FILE_COUNT];   /* borrowed; below 0 where there is none */
+    uint64_t arriving_bytes; /* as in into_context */
     bool in_workspace;
     bool without_commits;
     bool without_hosts; /* neither --allow nor the connections count */

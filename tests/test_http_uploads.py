@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 import socket
+from contextlib import closing
 
 import pytest
 from daemons import ORDERS, form, serving
@@ -94,6 +95,32 @@ def test_size_costs_no_memory(folder):
             peak_kib = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
         assert SANITIZED or peak_kib < 24 << 10
         wait_until(lambda: daemon.metric("into_spool_bytes") == 0, "an empty spool")
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "another", "leaving"])
+def test_a_large_upload_is_converted_as_it_arrives(folder, meanwhile):
+    body, path = b"a,b\n" + b"1234567,abcdefg\n" * 400_000 + b"x,y\n", "/v1/stream?from=csv&to=csv"
+    with serving(folder, "--max-running", 1) as daemon, closing(daemon.connect()) as connection:
+        connection.request(
+            "POST", path, body[:-9999], {"Content-Length": str(len(body)), "X-Request-Id": "mine"}
+        )
+        wait_until(
+            lambda: json.loads(daemon.send("/v1/requests/mine", method="GET").body).get("rows"),
+            "rows",
+        )
+        if meanwhile == "another":
+            assert daemon.send(path, body).body == body
+        if meanwhile == "leaving":
+            connection.close()
+        else:
+            connection.send(body[-9999:])
+            assert connection.getresponse().read() == body
+        wait_until(
+            lambda: (
+                not daemon.metric("into_spool_bytes") + daemon.metric('into_running{lane="large"}')
+            ),
+            "its end",
+        )
 
 
 def test_a_small_upload_may_have_a_large_result(bare):
