@@ -17,6 +17,7 @@ typedef struct mirror {
     int parent;
     char *folder; /* private, since libraries put journals and locks beside their files */
     char *path;
+    struct stat saved; /* zeroed if there was nothing to copy */
 } mirror;
 
 /* A confined job opens nothing outside its root, so its copy lies there. */
@@ -38,7 +39,7 @@ static status make_folder(mirror *self, error *err) {
                : STATUS_OK;
 }
 
-static status save(const mirror *self, input *from, error *err) {
+static status save(mirror *self, input *from, error *err) {
     int descriptor =
         openat(self->parent, self->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (descriptor < 0)
@@ -52,12 +53,17 @@ static status save(const mirror *self, input *from, error *err) {
         result = output_copy(self->job, to, whole, whole->size_bytes, err);
     output_close(to);
     input_close(whole);
+    /* With a time long past, any change shows. */
+    if (!result && (futimens(descriptor, (struct timespec[2]){0}) != 0 ||
+                    fstat(descriptor, &self->saved) != 0))
+        result = FAIL_SYSTEM(err, "cannot keep a local copy of it");
     close(descriptor);
     return result;
 }
 
 static status fill(mirror *self, site *there, bool must_exist, error *err) {
     TRY(make_folder(self, err));
+    must_exist |= !there->ops->look;
     if (!must_exist)
         TRY(site_find(there, &self->file, err));
     if (!must_exist && !*self->file.version)
@@ -91,6 +97,12 @@ status mirror_commit(endpoint *self, error *err) {
     const mirror *copy = self->mirror;
     if (!copy)
         return STATUS_OK;
+    struct stat now;
+    if (!fstatat(copy->parent, copy->path, &now, 0) && now.st_ino == copy->saved.st_ino &&
+        !now.st_mtime)
+        return STATUS_OK;
+    if (!self->site->ops->open_upload)
+        return FAIL(err, STATUS_USAGE, "a file on a web server cannot be changed");
     input *from;
     upload *sent = NULL;
     upload_terms terms = {copy->location, copy->file.version,

@@ -186,6 +186,20 @@ status outflow_finish(outflow *self, error *err) {
     return blame_writer(self, result, err);
 }
 
+static void close_writer(outflow *self) {
+    if (self->state && self->writer->close)
+        self->writer->close(self->state);
+    memory_free(self->state);
+    self->state = NULL;
+    for (size_t level = LIMIT_STACK; level-- > 0;) {
+        if (level || !self->upload)
+            output_close(self->outputs[level]);
+        input_close(self->existing[level]);
+        self->outputs[level] = NULL;
+        self->existing[level] = NULL;
+    }
+}
+
 static status announce_commit(outflow *self, error *err) {
     const job *owner = self->context.job;
     const staging *file = &self->staging;
@@ -208,6 +222,9 @@ status outflow_commit(outflow *self, error *err) {
     self->committing = true;
     if (self->writer->commit)
         TRY(blame_writer(self, self->writer->commit(self->state, err), err));
+    /* Until then a database may keep changes in a log beside its file. */
+    if (self->context.target->mirror)
+        close_writer(self);
     TRY(blame_writer(self, mirror_commit(self->context.target, err), err));
     if (self->upload)
         return blame_writer(self, self->upload->site->ops->commit(self->upload, err), err);
@@ -232,20 +249,6 @@ void outflow_release_lane(const outflow *self, void **lane) {
         self->writer->release(*lane);
     memory_free(*lane);
     *lane = NULL;
-}
-
-static void close_writer(outflow *self) {
-    if (self->state && self->writer->close)
-        self->writer->close(self->state);
-    memory_free(self->state);
-    self->state = NULL;
-    for (size_t level = LIMIT_STACK; level-- > 0;) {
-        if (level || !self->upload)
-            output_close(self->outputs[level]);
-        input_close(self->existing[level]);
-        self->outputs[level] = NULL;
-        self->existing[level] = NULL;
-    }
 }
 
 void outflow_shrink(outflow *self) {

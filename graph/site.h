@@ -92,7 +92,8 @@ MUST_USE status site_send(site *self, const upload_terms *terms, input *from, up
  * such an endpoint, and lets its `location` name that until mirror_close(). For any other endpoint
  * these three do nothing. */
 MUST_USE status mirror_open(endpoint *self, job *owner, bool must_exist, error *err);
-/* Sends the copy back, unless the remote file has changed meanwhile. */
+/* Once the library has closed the copy, sends it back if it has changed. Refuses if the remote file
+ * has changed too. */
 MUST_USE status mirror_commit(endpoint *self, error *err);
 void mirror_close(endpoint *self);
 

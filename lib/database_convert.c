@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "converters/registry.h"
+#include "graph/pass.h"
 #include "lib/connection.h"
 #include "lib/database.h"
 #include "lib/folder.h"
@@ -52,7 +53,7 @@ static const char *text_of(const cJSON *document, const char *name) {
 static size_t folder_size(const char *uri) {
     const char *mark = strstr(uri, "::");
     size_t size = mark ? (size_t)(mark - uri) : strlen(uri);
-    bool has_scheme = uri[strcspn(uri, ":/")] == ':';
+    bool has_scheme = uri[strcspn(uri, ":/")] == ':' && !folder_is_remote(uri);
     return size && uri[size - 1] == '/' && !has_scheme ? size : 0;
 }
 
@@ -80,8 +81,9 @@ bool database_is_source(const cJSON *document, const into_context *context) {
 }
 
 static status check_options(const request *whole, error *err) {
-    static const char *const for_one_table[] = {"type",  "schema", "columns",     "filter", "query",
-                                                "param", "key",    "primary-key", "index"};
+    static const char *const for_one_table[] = {"type",  "schema",       "columns", "filter",
+                                                "query", "param",        "key",     "primary-key",
+                                                "index", "delete-source"};
     if (option_text(&whole->general, "rejects", NULL) ||
         option_flag(&whole->general, "dry-run", false))
         return FAIL(err, STATUS_USAGE, "--rejects and --dry-run work on one table at a time");
@@ -166,6 +168,7 @@ static void free_request(request *self) {
 
 static status open_database(side *self, job *owner, endpoint *about, session_use use, error *err) {
     TRY(store_ops_of(endpoint_format(about), &self->ops, err));
+    TRY(mirror_open(about, owner, use == SESSION_READ, err));
     if (self->ops->open)
         TRY(self->ops->open(self->ops, owner, about, use, &self->session, err));
     about->session = self->session;
@@ -182,7 +185,7 @@ static status list_source_folder(moving *self, error *err) {
     side *from = &self->from;
     request *whole = self->whole;
     self->pattern = from->uri + folder_size(from->uri) + 2;
-    TRY(folder_open_source(&from->folder, &whole->job, from->uri, folder_size(from->uri), err));
+    TRY(folder_open_source(&from->folder, whole, from->uri, folder_size(from->uri), err));
     TRY(folder_list(&from->folder, &whole->job, &whole->graph, &from->listing, &self->source_files,
                     err));
     return from->listing.count ? STATUS_OK
@@ -233,9 +236,9 @@ static status open_target(moving *self, error *err) {
     job *owner = &self->whole->job;
     endpoint *target = &self->sample->target;
     return self->ending
-               ? at_folder(
-                     folder_open_target(&to->folder, owner, to->uri, folder_size(to->uri), err), to,
-                     err)
+               ? at_folder(folder_open_target(&to->folder, self->whole, to->uri,
+                                              folder_size(to->uri), err),
+                           to, err)
                : blame(open_database(to, owner, target, SESSION_WRITE, err), NULL, target, err);
 }
 
@@ -366,6 +369,20 @@ static void tell_what_stays(const moving *self, size_t committed, error *err) {
                committed, self->count, excerpt_of(last, strlen(last)).text);
 }
 
+static status commit_database(moving *self, error *err) {
+    side *to = &self->to;
+    TRY(to->ops->commit(to->session, err));
+    if (!self->sample->target.mirror)
+        return STATUS_OK;
+    /* The copy of a remote file is whole only once it is closed, which its writers must be first.
+     */
+    for (size_t i = 0; i < self->count; i++)
+        outflow_close(&self->order[i]->request->run.staged->out);
+    to->ops->close(to->session);
+    to->session = NULL;
+    return mirror_commit(&self->sample->target, err);
+}
+
 static status commit_all(moving *self, error *err) {
     side *to = &self->to;
     job *owner = &self->whole->job;
@@ -384,12 +401,17 @@ static status commit_all(moving *self, error *err) {
         take_notes(self, self->order[i]->table->name);
     }
     if (to->session)
-        return blame(to->ops->commit(to->session, err), NULL, &self->sample->target, err);
+        return blame(commit_database(self, err), NULL, &self->sample->target, err);
     status result = self->ending ? at_folder(folder_commit(&to->folder, err), to, err) : STATUS_OK;
     if (result)
         error_hint(err,
                    "The tables' files are in place, but not the list of their types and keys.");
     return result;
+}
+
+/* A remote folder's URI may hold a password. */
+static const char *folder_label(const side *self) {
+    return self->folder.remote.site ? self->folder.path : self->uri;
 }
 
 static void report_totals(const moving *self, cJSON *out) {
@@ -403,8 +425,10 @@ static void report_totals(const moving *self, cJSON *out) {
         skipped &= done->skipped;
     }
     report_add_text(out, "status", skipped ? "skipped" : "done");
-    report_add_text(out, "source", self->from.ops ? self->sample->source.label : self->from.uri);
-    report_add_text(out, "target", self->to.ops ? self->sample->target.label : self->to.uri);
+    report_add_text(out, "source",
+                    self->from.ops ? self->sample->source.label : folder_label(&self->from));
+    report_add_text(out, "target",
+                    self->to.ops ? self->sample->target.label : folder_label(&self->to));
     report_add_count(out, "rows_read", rows_read);
     report_add_count(out, "rows_written", rows_written);
 }

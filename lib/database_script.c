@@ -1,5 +1,6 @@
 #include "core/place.h"
 #include "core/utf8.h"
+#include "graph/site.h"
 #include "lib/database.h"
 #include "lib/report.h"
 
@@ -15,6 +16,8 @@ typedef struct scripting {
 bool database_is_same_file(const job *owner, const endpoint *a, const endpoint *b) {
     if (endpoint_format(a) != endpoint_format(b) || endpoint_format(a)->on_server)
         return false;
+    if (a->remote || b->remote)
+        return a->location && b->location && !strcmp(a->location, b->location);
     place first = {0};
     place second = {0};
     error ignored = {0};
@@ -71,6 +74,7 @@ static status run_statements(scripting *self, bool has_target, error *err) {
     endpoint *source = &asked->source;
     const char *text = buffer_text(&self->text);
     text += strncmp(text, "\xEF\xBB\xBF", 3) ? 0 : 3;
+    TRY(blame(mirror_open(source, &asked->job, false, err), NULL, source, err));
     TRY(blame(
         self->ops->open(self->ops, &asked->job, source, SESSION_SCRIPT, &source->session, err),
         NULL, source, err));
@@ -89,6 +93,11 @@ static status run_statements(scripting *self, bool has_target, error *err) {
         return STATUS_OK;
     TRY(job_check(&asked->job, err));
     TRY(blame(self->ops->commit(source->session, err), NULL, source, err));
+    if (source->mirror) {
+        self->ops->close(source->session);
+        source->session = NULL;
+        TRY(blame(mirror_commit(source, err), NULL, source, err));
+    }
     self->committed = true;
     asked->job.cancel = NULL;
     return has_target ? run_commit(&asked->run, err) : STATUS_OK;

@@ -1,11 +1,13 @@
 #include "lib/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "converters/folder/paths.h"
+#include "lib/option_table.h"
+#include "lib/remote_uri.h"
 #include "lib/schema_file.h"
 
 #define MANIFEST_NAME "_tables.json"
@@ -23,8 +25,49 @@ static cJSON *find_entry(const folder *self, const char *file) {
     return NULL;
 }
 
+bool folder_is_remote(const char *uri) {
+    static const char *const starts[] = {"s3://", "s3a://", "ssh://", "sftp://"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (spells(uri, strnlen(uri, strlen(starts[i])), starts[i]))
+            return true;
+    return false;
+}
+
+/* Sets `path`, and opens the site of a remote folder with those options that are for it. */
+static status reach(folder *self, request *whole, const char *uri, size_t size, bool is_source,
+                    error *err) {
+    *self = (folder){.path = memory_copy(uri, size)};
+    if (!self->path || !folder_is_remote(uri))
+        return self->path ? STATUS_OK : FAIL_MEMORY(err);
+    endpoint *about = &self->remote;
+    status result = remote_uri_parse(
+        self->path, graph_node_named(&whole->graph, uri, strcspn(uri, ":")), about, err);
+    memory_free(self->path);
+    self->path = result ? NULL : memory_copy_text(about->location);
+    TRY(result);
+    const char *prefix = is_source ? "from-" : "to-";
+    for (size_t i = 0; i < whole->specific.count; i++) {
+        const option *each = &whole->specific.items[i];
+        const char *name = each->name + (starts_with(each->name, prefix) ? strlen(prefix) : 0);
+        const option_spec *spec = option_of_node(about->remote, is_source, name);
+        if (spec)
+            TRY(options_add_checked(&about->options, spec, each->value, err));
+    }
+    return self->path ? endpoint_site(about, &whole->job, &(site *){0}, err) : FAIL_MEMORY(err);
+}
+
+static status fetch_manifest(folder *self, const char *path, error *err) {
+    site *there = self->remote.site;
+    input *from;
+    self->old_manifest.path = path;
+    TRY(there->ops->look(there, &self->old_manifest, err));
+    TRY(there->ops->open_input(there, &self->old_manifest, &from, err));
+    return json_from_input(from, &self->manifest, err);
+}
+
 static status read_manifest(folder *self, job *owner, const char *path, error *err) {
-    status result = json_from_file(owner, path, &self->manifest, err);
+    status result = self->remote.site ? fetch_manifest(self, path, err)
+                                      : json_from_file(owner, path, &self->manifest, err);
     if (result == STATUS_MISSING) {
         *err = (error){0};
         self->manifest = cJSON_Parse("{\"tables\": []}");
@@ -41,18 +84,22 @@ static status read_manifest(folder *self, job *owner, const char *path, error *e
 
 static status open_manifest(folder *self, job *owner, bool for_writing, error *err) {
     char *path = memory_format("%s" MANIFEST_NAME, self->path);
-    status result = !path         ? FAIL_MEMORY(err)
-                    : for_writing ? staging_open(owner, path, &self->staging, err)
-                                  : STATUS_OK;
+    site *there = self->remote.site;
+    status result = !path                   ? FAIL_MEMORY(err)
+                    : for_writing && !there ? staging_open(owner, path, &self->staging, err)
+                                            : STATUS_OK;
     if (!result)
         result = read_manifest(self, owner, path, err);
+    if (!result && for_writing && there)
+        result = there->ops->open_upload(there, &(upload_terms){path, self->old_manifest.version},
+                                         &self->upload, err);
     memory_free(path);
     return result;
 }
 
-status folder_open_source(folder *self, job *owner, const char *path, size_t size, error *err) {
-    *self = (folder){.path = memory_copy(path, size)};
-    return self->path ? open_manifest(self, owner, false, err) : FAIL_MEMORY(err);
+status folder_open_source(folder *self, request *whole, const char *path, size_t size, error *err) {
+    TRY(reach(self, whole, path, size, true, err));
+    return open_manifest(self, &whole->job, false, err);
 }
 
 static status make_folder(folder *self, const job *owner, size_t size, error *err) {
@@ -76,12 +123,11 @@ static status make_folder(folder *self, const job *owner, size_t size, error *er
     return result;
 }
 
-status folder_open_target(folder *self, job *owner, const char *path, size_t size, error *err) {
-    *self = (folder){.path = memory_copy(path, size)};
-    if (!self->path)
-        return FAIL_MEMORY(err);
-    TRY(make_folder(self, owner, size, err));
-    return open_manifest(self, owner, true, err);
+status folder_open_target(folder *self, request *whole, const char *path, size_t size, error *err) {
+    TRY(reach(self, whole, path, size, false, err));
+    if (!self->remote.site)
+        TRY(make_folder(self, &whole->job, size, err));
+    return open_manifest(self, &whole->job, true, err);
 }
 
 static status add_table(const folder *self, const char *file, size_t ending_count,
@@ -114,26 +160,29 @@ static status list_file(const folder *self, job *owner, const graph *known, cons
     return add_table(self, file, formats.count, tables, err);
 }
 
+static status list_here(const char *path, const job *owner, buffer *names, error *err) {
+    int descriptor;
+    TRY(path_open(owner, path, O_RDONLY | O_DIRECTORY, &descriptor, err));
+    status result = folder_names(descriptor, names, err);
+    close(descriptor);
+    return result;
+}
+
+static status add_remote_name(void *context, const remote_file *found, error *err) {
+    const char *name = last_name(found->path);
+    buffer_append(context, name, *name ? strlen(name) + 1 : 0);
+    return buffer_status(context, err);
+}
+
 status folder_list(const folder *self, job *owner, const graph *known, store_listing *tables,
                    name_list *files, error *err) {
-    int descriptor;
-    TRY(path_open(owner, self->path, O_RDONLY | O_DIRECTORY, &descriptor, err));
-    DIR *entries = fdopendir(descriptor);
-    if (!entries) {
-        close(descriptor);
-        return FAIL_SYSTEM(err, "cannot list it");
-    }
-    status result = STATUS_OK;
-    while (!result) {
-        errno = 0;
-        const struct dirent *each = readdir(entries);
-        if (!each) {
-            result = errno ? FAIL_SYSTEM(err, "cannot list it") : STATUS_OK;
-            break;
-        }
-        result = list_file(self, owner, known, each->d_name, tables, files, err);
-    }
-    closedir(entries);
+    site *there = self->remote.site;
+    buffer names = {0};
+    status result = there ? there->ops->list(there, self->path, false, add_remote_name, &names, err)
+                          : list_here(self->path, owner, &names, err);
+    for (const char *name = NULL; !result && (name = next_name(&names, name));)
+        result = list_file(self, owner, known, name, tables, files, err);
+    buffer_release(&names);
     for (const cJSON *each = member(self->manifest, "tables")->child; each; each = each->next) {
         const char *file = cJSON_GetStringValue(member(each, "file"));
         if (!result && file && !name_list_has(files, file))
@@ -188,19 +237,27 @@ status folder_finish(folder *self, error *err) {
     char *text = cJSON_Print(self->manifest);
     if (!text)
         return FAIL_MEMORY(err);
-    int descriptor = self->staging.descriptor;
-    status result = write_fully(descriptor, text, strlen(text)) && write_fully(descriptor, "\n", 1)
+    output *to = (output *)self->upload;
+    size_t size = strlen(text);
+    text[size++] = '\n';
+    status result = to ? output_write(to, text, size, err)
+                    : write_fully(self->staging.descriptor, text, size)
                         ? STATUS_OK
                         : FAIL_SYSTEM(err, "cannot write " MANIFEST_NAME);
+    if (!result && to)
+        result = output_finish(to, err);
     cJSON_free(text);
     return result;
 }
 
 status folder_commit(folder *self, error *err) {
-    return staging_commit(&self->staging, err);
+    return self->upload ? self->remote.site->ops->commit(self->upload, err)
+                        : staging_commit(&self->staging, err);
 }
 
 void folder_close(folder *self) {
+    output_close((output *)self->upload);
+    endpoint_release(&self->remote);
     staging_close(&self->staging);
     if (self->made.name)
         unlinkat(self->made.folder, self->made.name, AT_REMOVEDIR);

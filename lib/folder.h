@@ -6,7 +6,9 @@
 #include <cjson/cJSON.h>
 
 #include "core/staging.h"
+#include "graph/site.h"
 #include "graph/store.h"
+#include "lib/request.h"
 
 /* A zeroed folder may be closed. */
 typedef struct folder {
@@ -14,13 +16,19 @@ typedef struct folder {
     cJSON *manifest;
     staging staging; /* of the manifest */
     place made;      /* the folder, if it was not there before */
+    /* In the place of those two, for a folder on another machine: */
+    endpoint remote;
+    remote_file old_manifest;
+    upload *upload;
 } folder;
 
+bool folder_is_remote(const char *uri);
+
 /* Each takes `size` bytes of `path`. Close the folder also after a failure. */
-MUST_USE status folder_open_source(folder *self, job *owner, const char *path, size_t size,
+MUST_USE status folder_open_source(folder *self, request *whole, const char *path, size_t size,
                                    error *err);
 /* Makes it if need be, and waits until other runs into it are done. */
-MUST_USE status folder_open_target(folder *self, job *owner, const char *path, size_t size,
+MUST_USE status folder_open_target(folder *self, request *whole, const char *path, size_t size,
                                    error *err);
 
 /* Adds a table for each file whose name tells a format; `files` gets their names in that order. */

@@ -176,6 +176,9 @@ static status open_session(plan_end *self, error *err) {
     TRY(store_ops_of(endpoint_format(target), &ops, err));
     if (!is_shared || !ops->open)
         return STATUS_OK;
+    if (target->remote)
+        return FAIL(err, STATUS_USAGE,
+                    "after a rule that writes a remote database, no other can use it");
     TRY(ops->open(ops, self->rule->scope->job, target, SESSION_WRITE, &self->session, err));
     target->session = self->session;
     return STATUS_OK;

@@ -154,16 +154,20 @@ void given_schema_release(given_schema *self) {
     *self = (given_schema){0};
 }
 
-status json_from_file(job *owner, const char *path, cJSON **out, error *err) {
-    input *from = NULL;
+status json_from_input(input *from, cJSON **out, error *err) {
     buffer text = {0};
-    status result = input_open_path(owner, path, &from, err);
-    if (!result)
-        result = input_read_all(from, LIMIT_SCHEMA_BYTES, &text, err);
+    status result = input_read_all(from, LIMIT_SCHEMA_BYTES, &text, err);
     *out = result ? NULL : cJSON_ParseWithOpts(buffer_text(&text), NULL, true);
     buffer_release(&text);
     input_close(from);
     return result;
+}
+
+status json_from_file(job *owner, const char *path, cJSON **out, error *err) {
+    input *from;
+    *out = NULL;
+    TRY(input_open_path(owner, path, &from, err));
+    return json_from_input(from, out, err);
 }
 
 status schema_from_file(job *owner, const char *path, given_schema *out, error *err) {

@@ -5,6 +5,7 @@
 
 #include <cjson/cJSON.h>
 
+#include "core/input.h"
 #include "rules/check.h"
 #include "rules/steps.h"
 
@@ -25,5 +26,7 @@ MUST_USE status given_schema_pin(const given_schema *self, wanted_types *out, er
 void given_schema_release(given_schema *self);
 /* Reads a file of control JSON. `*out` is NULL if it is not JSON. */
 MUST_USE status json_from_file(job *owner, const char *path, cJSON **out, error *err);
+/* The same for an input, which it closes. */
+MUST_USE status json_from_input(input *from, cJSON **out, error *err);
 
 #endif

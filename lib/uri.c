@@ -203,7 +203,13 @@ static status find_stack(const graph *known, const uri_request *given, const uri
         out->stack.nodes[0] = stack_of_path(known, out->item).nodes[0];
     if (given->format)
         TRY(force_format(known, given->format, strlen(given->format), &out->stack, err));
-    if (meaning == MEANS_FOLDER && endpoint_format(out) && endpoint_format(out)->folder_marks)
+    if (out->remote && !given->many && endpoint_format(out) && endpoint_format(out)->folder_marks) {
+        error_hint(err, "Copy the folder with --as-is, and convert it here.");
+        return FAIL(err, STATUS_USAGE, "%s is read and written only on this machine",
+                    endpoint_format(out)->name);
+    }
+    if (meaning == MEANS_FOLDER && !out->remote && endpoint_format(out) &&
+        endpoint_format(out)->folder_marks)
         meaning = MEANS_FILE;
     bool many = given->many || endpoint_format(out) == &files_node || meaning == MEANS_FOLDER ||
                 (meaning == MEANS_PATTERN && (given->is_source || out->remote));

@@ -2,7 +2,9 @@
 
 import io
 import random
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 from harness import need
@@ -254,3 +256,48 @@ rules:
 """
     folder.into("run", folder.write("plan.yml", plan))
     assert folder.rows(s3 / "a.parquet") == folder.rows(s3 / "d/") == sales
+
+
+def test_a_whole_database_goes_there_and_back(folder, s3, sales):
+    for table in ["one", "two"]:
+        folder.into("sales.csv", f"shop.db::{table}", "--primary-key", "id")
+    folder.into("shop.db::*", s3 / "dump/")
+    assert s3.keys() == ["dump/_tables.json", "dump/one.parquet", "dump/two.parquet"]
+    folder.into(s3 / "dump/::*", s3 / "shop.db")
+    folder.into(s3 / "shop.db::*", "back.db")
+    assert (
+        folder.report("discover", "back.db")["items"]
+        == folder.report("discover", "shop.db")["items"]
+    )
+    assert folder.rows("back.db::two") == sales
+
+
+def test_changes_in_a_database_s_log_are_sent_too(folder, s3, sales):
+    with closing(sqlite3.connect(folder / "a.db")) as database:
+        database.executescript("PRAGMA journal_mode = WAL; CREATE TABLE old (a)")
+    s3.put("a.db", (folder / "a.db").read_bytes())
+    folder.into("sales.csv", s3 / "a.db::t")
+    folder.into("sql", s3 / "a.db", folder.write("a.sql", "DELETE FROM t WHERE id > 1"))
+    folder.into(s3 / "a.db::t", "b.db::more")
+    folder.into("b.db::*", s3 / "a.db")
+    assert folder.rows(s3 / "a.db::more") == sales[:1]
+
+
+@pytest.mark.parametrize("count", [3, 200])
+def test_parquet_larger_than_memory_is_fetched_once_in_few_requests(folder, s3, web, count):
+    arrow, parquet = need("pyarrow"), need("pyarrow.parquet")
+    values = need("numpy").random.default_rng(3).integers(0, 2**62, (count, 1_500_000 // count))
+    table = arrow.table({f"c{i}": each for i, each in enumerate(values)})
+    parquet.write_table(
+        table,
+        folder / "t.parquet",
+        len(table) // 3,
+        use_dictionary=False,
+        data_page_size=4096,
+        write_batch_size=256,
+    )
+    source = s3.put("t.parquet", (folder / "t.parquet").read_bytes())
+    proxy = web(lambda request: request.reply(*request.forward(s3.server.port)))
+    folder.into(source, "t.arrow", "--endpoint", proxy.url, "--memory", "24M")
+    assert need("pyarrow.ipc").open_file(folder / "t.arrow").read_all().equals(table)
+    assert sum(proxy.sent) < 1.1 * (folder / "t.parquet").stat().st_size and len(proxy.seen) < 60

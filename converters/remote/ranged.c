@@ -1,11 +1,17 @@
 #include "converters/remote/ranged.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#include "core/place.h"
 
 #define LEAST_BLOCK_BYTES (64 * KIB)
 #define SMALL_FILE_BYTES (512 * KIB)
 /* Fetching a gap of this size costs less than another request. */
 #define GAP_BYTES (4 * KIB)
+/* Streams that would each get less than this are served through a scratch file instead. */
+#define LEAST_SHARE_BYTES (256 * KIB)
 /* A reader that has gone straight on for some bytes is taken to go on this many times as far. */
 #define AHEAD_FACTOR 4
 /* A block that is not read while so many others are fetched was a wrong guess. */
@@ -26,6 +32,7 @@ typedef struct block {
 typedef struct planned_range {
     byte_range range;
     bool was_fetched;
+    bool is_saved; /* in the scratch file, at its own offset */
 } planned_range;
 
 typedef struct ranged_input {
@@ -38,6 +45,12 @@ typedef struct ranged_input {
     size_t block_bytes;
     uint64_t clock; /* counts the fetches */
     buffer plan;    /* in the order of the file */
+
+    /* With many streams, ranges stay large, and wait in a scratch file until all have passed. */
+    int scratch;          /* or -1 */
+    uint64_t reach_bytes; /* how far the streams lie apart */
+    uint64_t passed_offset;
+    size_t passed_count; /* of the planned ranges before that */
 } ranged_input;
 
 status ranged_refuse_change(error *err) {
@@ -81,6 +94,30 @@ static bool is_wanted(const ranged_input *self, const block *about) {
     return !about->is_spent && self->clock - about->used_at < STALE_AGE;
 }
 
+/* If this fails, the range is just fetched again. */
+static void save_block(const ranged_input *self, const block *about) {
+    byte_range range = about->range;
+    planned_range *planned = self->scratch < 0 ? NULL : find_planned(self, range.offset);
+    if (planned && !about->errand.result && range.offset >= self->passed_offset &&
+        !memcmp(&planned->range, &range, sizeof range))
+        planned->is_saved = pwrite(self->scratch, about->bytes, (size_t)range.size_bytes,
+                                   (off_t)range.offset) == (ssize_t)range.size_bytes;
+}
+
+/* Gives back the room of what lies so far before the offset that no stream needs it. */
+static void pass_ranges(ranged_input *self, uint64_t offset) {
+    planned_range *all = (planned_range *)self->plan.data;
+    for (planned_range *each;
+         end_of((each = &all[self->passed_count])->range) + self->reach_bytes < offset;
+         self->passed_count++) {
+        if (each->is_saved)
+            fallocate(self->scratch, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                      (off_t)each->range.offset, (off_t)each->range.size_bytes);
+        each->is_saved = false;
+        self->passed_offset = end_of(each->range);
+    }
+}
+
 /* Takes out the block that will be missed least. Only a reader that waits may push out one that is
  * still wanted. */
 static block *evict(ranged_input *self, bool is_urgent) {
@@ -96,6 +133,7 @@ static block *evict(ranged_input *self, bool is_urgent) {
     }
     block *taken = best ? *best : NULL;
     if (taken) {
+        save_block(self, taken);
         *best = taken->next;
         self->held_bytes -= (size_t)taken->range.size_bytes;
     }
@@ -157,9 +195,10 @@ static block *demand_block(ranged_input *self, uint64_t offset, size_t size) {
     planned_range *planned = find_planned(self, offset);
     if (planned) {
         /* The columns of one small range may be read in any order. */
-        uint64_t start = find_block(self, planned->range.offset) || planned->was_fetched
-                             ? offset
-                             : planned->range.offset;
+        uint64_t start =
+            find_block(self, planned->range.offset) || (planned->was_fetched && self->scratch < 0)
+                ? offset
+                : planned->range.offset;
         planned->was_fetched = true;
         block *made =
             start_block(self, (byte_range){start, end_of(planned->range) - start}, 0, true);
@@ -217,9 +256,24 @@ static void fetch_ahead(ranged_input *self, const block *here) {
     }
 }
 
+static bool read_saved(ranged_input *self, uint64_t offset, char *to, size_t size, size_t *got) {
+    planned_range *planned = self->scratch < 0 ? NULL : find_planned(self, offset);
+    if (planned)
+        pass_ranges(self, offset);
+    if (!planned || !planned->is_saved)
+        return false;
+    follow_plan(self, planned);
+    *got = (size_t)SMALLER(size, end_of(planned->range) - offset);
+    return pread(self->scratch, to, *got, (off_t)offset) == (ssize_t)*got;
+}
+
 static status read_from_block(ranged_input *self, uint64_t offset, char *to, size_t size,
                               size_t *got, error *err) {
     pthread_mutex_lock(&self->lock);
+    if (read_saved(self, offset, to, size, got)) {
+        pthread_mutex_unlock(&self->lock);
+        return STATUS_OK;
+    }
     block *found = find_block(self, offset);
     if (!found)
         found = demand_block(self, offset, size);
@@ -237,7 +291,7 @@ static status read_from_block(ranged_input *self, uint64_t offset, char *to, siz
         memcpy(to, found->bytes + (offset - found->range.offset), *got);
     pthread_mutex_lock(&self->lock);
     found->users--;
-    found->is_spent |= offset + *got == end_of(found->range);
+    found->is_spent |= self->scratch >= 0 || offset + *got == end_of(found->range);
     pthread_mutex_unlock(&self->lock);
     return result;
 }
@@ -273,6 +327,16 @@ static void plan_range(buffer *plan, byte_range range, size_t most_bytes) {
                       sizeof(planned_range));
 }
 
+/* The ranges come a round at a time, one for each stream, and streams may be a round apart. */
+static uint64_t measure_reach(const byte_range *ranges, size_t count, size_t streams) {
+    uint64_t widest = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t first = ranges[i - i % streams].offset;
+        widest = LARGER(widest, end_of(ranges[i]) - SMALLER(first, ranges[i].offset));
+    }
+    return 2 * widest;
+}
+
 static void ranged_expect(input *base, const byte_range *ranges, size_t count, size_t streams) {
     ranged_input *self = (ranged_input *)base;
     byte_range *sorted = count ? memory_new(count, sizeof *sorted) : NULL;
@@ -282,6 +346,12 @@ static void ranged_expect(input *base, const byte_range *ranges, size_t count, s
     /* Each stream should have room for the range that it reads and for its next. */
     size_t most_bytes = (size_t)guess_size(self, self->limit_bytes / (2 * streams + 2));
     pthread_mutex_lock(&self->lock);
+    if (most_bytes < SMALLER(LEAST_SHARE_BYTES, self->block_bytes) &&
+        self->base.size_bytes > SMALL_FILE_BYTES &&
+        (self->scratch >= 0 || !scratch_open(&self->scratch, &(error){0})))
+        most_bytes = self->block_bytes;
+    self->reach_bytes = measure_reach(ranges, count, streams);
+    self->passed_offset = self->passed_count = 0;
     buffer_release(&self->plan);
     for (size_t i = 0; i < count; i++)
         plan_range(&self->plan, sorted[i], most_bytes);
@@ -296,6 +366,8 @@ static void ranged_close(input *base) {
         crew_withdraw(self->source.site->crew, &each->errand);
         block_free(each);
     }
+    if (self->scratch >= 0)
+        close(self->scratch);
     if (self->source.close)
         self->source.close(&self->source);
     buffer_release(&self->plan);
@@ -322,6 +394,7 @@ status ranged_open(range_source source, input **out, error *err) {
         source,
         PTHREAD_MUTEX_INITIALIZER,
         .limit_bytes = limit_bytes,
+        .scratch = -1,
         .block_bytes = SMALLER(limit_bytes / LARGER(crew_size(source.site->crew), 4), 16 * MIB)};
     if (size_bytes && size_bytes <= SMALL_FILE_BYTES)
         start_block(self, (byte_range){0, size_bytes}, 0, false);
