@@ -76,8 +76,12 @@ static status fill(mirror *self, site *there, bool must_exist, error *err) {
 }
 
 status mirror_open(endpoint *self, job *owner, bool must_exist, error *err) {
-    if (!self->remote || self->mirror || self->session || self->parts.count ||
-        endpoint_format(self)->kind != NODE_STORE)
+    return endpoint_format(self)->kind == NODE_STORE ? mirror_open_any(self, owner, must_exist, err)
+                                                     : STATUS_OK;
+}
+
+status mirror_open_any(endpoint *self, job *owner, bool must_exist, error *err) {
+    if (!self->remote || self->mirror || self->session || self->parts.count)
         return STATUS_OK;
     site *there;
     TRY(endpoint_site(self, owner, &there, err));

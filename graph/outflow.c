@@ -72,8 +72,12 @@ static status open_remote(outflow *self, error *err) {
     remote_file found = {target->location};
     site *there;
     TRY(endpoint_site(context->target, context->job, &there, err));
-    if (!target->data_set)
-        TRY(site_find(there, &found, err));
+    /* What keeps a part of the old file must not undo what others have written meanwhile. */
+    bool overwrites = context->mode == IF_EXISTS_REPLACE && !target->item;
+    /* To look early shows a wrong address early, but one who may only write can still overwrite. */
+    status looked = target->data_set ? STATUS_OK : site_find(there, &found, err);
+    TRY(looked == STATUS_DENIED && overwrites && !context->run->dry ? STATUS_OK : looked);
+    *err = (error){0};
     if (*found.version)
         TRY(meet_file(context, err));
     if (found.size_bytes && (context->mode == IF_EXISTS_APPEND || changes_one_item(target))) {
@@ -82,8 +86,6 @@ static status open_remote(outflow *self, error *err) {
     }
     if (context->run->dry)
         return open_device(self, &(job){.root = ROOT_ANYWHERE}, "/dev/null", err);
-    /* What keeps a part of the old file must not undo what others have written meanwhile. */
-    bool overwrites = context->mode == IF_EXISTS_REPLACE && !target->item;
     upload_terms terms = {target->location, overwrites ? NULL : found.version, target->data_set,
                           target->data_set || context->run->staged, outermost->media_type};
     TRY(there->ops->open_upload(there, &terms, &self->upload, err));
@@ -286,7 +288,7 @@ static status drop_remote_file(job *owner, endpoint *target, error *err) {
 }
 
 static status drop_part(run *self, const writer_ops *writer, error *err) {
-    TRY(mirror_open(self->target, self->job, false, err));
+    TRY(mirror_open_any(self->target, self->job, true, err));
     TRY(writer->drop(&(writing){.run = self, .job = self->job, .target = self->target}, err));
     return mirror_commit(self->target, err);
 }

@@ -4,8 +4,14 @@
 
 #define DEFAULT_CONNECTIONS 8
 
+site *site_share(site *self) {
+    if (self)
+        self->sharers++;
+    return self;
+}
+
 void site_close(site *self) {
-    if (!self)
+    if (!self || self->sharers--)
         return;
     crew_free(self->crew);
     self->ops->close(self);

@@ -21,6 +21,7 @@ typedef struct site {
     const struct site_ops *ops;
     job *job;
     crew *crew;
+    size_t sharers; /* further endpoints that own it */
 } site;
 
 typedef struct upload_terms {
@@ -79,6 +80,8 @@ typedef struct site_ops {
 
 /* The site of a remote endpoint, opened on first use. The endpoint owns it. */
 MUST_USE status endpoint_site(endpoint *self, job *owner, site **out, error *err);
+/* Gives the site one more owner. `self` may be NULL, in both of these. */
+site *site_share(site *self);
 void site_close(site *self);
 
 /* As `look`, but a file that is not there is just left without a version. */
@@ -90,8 +93,10 @@ MUST_USE status site_send(site *self, const upload_terms *terms, input *from, up
 
 /* A library that opens files by itself, such as SQLite, works on a local copy. This makes one for
  * such an endpoint, and lets its `location` name that until mirror_close(). For any other endpoint
- * these three do nothing. */
+ * these do nothing. */
 MUST_USE status mirror_open(endpoint *self, job *owner, bool must_exist, error *err);
+/* The same for one remote file of any format. */
+MUST_USE status mirror_open_any(endpoint *self, job *owner, bool must_exist, error *err);
 /* Once the library has closed the copy, sends it back if it has changed. Refuses if the remote file
  * has changed too. */
 MUST_USE status mirror_commit(endpoint *self, error *err);

@@ -280,6 +280,7 @@ static const store_item *find_in_target(const moving *self, const char *name) {
 }
 
 static status aim(endpoint *about, const side *in, const char *table, error *err) {
+    about->site = site_share(in->folder.remote.site);
     if (!in->ops)
         return STATUS_OK;
     size_t size = strlen(about->label) - (about->item ? strlen(about->item) + 2 : 0);

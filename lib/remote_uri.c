@@ -68,6 +68,9 @@ static status split_uri(splitting *self, const char *text, error *err) {
     }
     buffer_append(&self->location, self->at, size);
     const char *item = strstr(path, "::");
+    /* Taken for an item, the rest of a signed query would be shown. */
+    while (is_web && item && item > path + strcspn(path, "?") && strpbrk(item, "=&"))
+        item = strstr(item + 2, "::");
     const char *end = item ? item : path + strlen(path);
     if (item && !item[2])
         return FAIL(err, STATUS_USAGE, "a name must follow the ::");

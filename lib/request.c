@@ -201,6 +201,9 @@ static status check_stores(const request *self, error *err) {
     if (self->run.mode == IF_EXISTS_UPSERT && target != &batches_node &&
         !option_of_node(target, false, "key"))
         return FAIL(err, STATUS_USAGE, "an upsert needs a database as its target");
+    if (option_flag(&self->target.options, "as-is", false) &&
+        option_text(&self->general, "to", NULL))
+        return FAIL(err, STATUS_USAGE, "--as-is keeps each file's format, so it takes no --to");
     return STATUS_OK;
 }
 

@@ -108,6 +108,7 @@ def test_secrets_go_to_their_own_host_and_are_never_shown(folder, web):
     for url, words in [
         (f"{start}/no.csv?sig=hush", header),
         (f"{start}/nameless?sig=hush", []),
+        (f"{start}/no.csv?role=iam::1&sig=hush", []),
         (home.url.replace("://", "://localhost:hush/x@") + "/a.csv", []),
         (f"{start}/ok.csv", ["--http-header", "hush"]),
         (f"{start}/ok.csv", ["--http-header", "A: hush\r\nB: c"]),

@@ -56,6 +56,18 @@ def test_a_container_keeps_its_other_items(folder, s3, sales):
     assert zipfile.ZipFile(io.BytesIO(s3.get("a.zip"))).namelist() == ["one.csv", "two.csv"]
 
 
+@pytest.mark.parametrize("name", ["a.xlsx", "a.h5"])
+def test_sheets_and_groups_are_kept_too(folder, s3, sales, name):
+    for item, last in [("one", 1), ("two", 2)]:
+        folder.into("sales.csv", s3 / f"{name}::{item}", "--filter", f"id <= {last}")
+    folder.refuses("exists already", "sales.csv", s3 / f"{name}::two")
+    assert folder.rows(s3 / f"{name}::two") == sales[:2]
+    if name == "a.h5":
+        folder.into("drop", s3 / "a.h5::two")
+        folder.refuses("two", s3 / "a.h5::two", "b.csv")
+    assert folder.rows(s3 / f"{name}::one") == sales[:1]
+
+
 def test_the_route_shows_the_way_there_and_back(folder, s3):
     route = folder.report("route", s3 / "a.csv.gz", s3 / "b.parquet")["route"]
     assert [route[0]["edge"], route[1]["edge"], route[-1]["edge"]] == [

@@ -118,6 +118,13 @@ def test_another_writer_is_not_overwritten(folder, s3, proxy, text, appends):
     assert s3.get("a.csv") == b"theirs\n"
 
 
+def test_who_may_only_write_can_replace(folder, s3, proxy):
+    proxy(lambda request: "denied" if request.command != "PUT" else None)
+    folder.refuses("AccessDenied", folder.write("a.csv", SALES), s3 / "a.csv")
+    folder.into("a.csv", s3 / "a.csv", "--replace")
+    assert s3.get("a.csv") == SALES.encode()
+
+
 def test_two_versions_are_never_mixed(folder, s3, proxy):
     def choose(request):
         if request.headers.get("Range", "").startswith("bytes=65536-"):

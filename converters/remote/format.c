@@ -102,15 +102,15 @@ static const node athena_node = {
     .read_options = athena_options,
 };
 
-/* The costs are those of moving a value's bytes, on top of the format's own. */
+/* The costs are those of fetching CSV and of sending Parquet, on top of the formats' own. */
 static const edge edges[] = {
-    {"s3.read", &s3_node, NULL, 4, .module = "web", .symbol = "s3_site"},
-    {"s3.write", NULL, &s3_node, 8, .module = "web", .symbol = "s3_site"},
+    {"s3.read", &s3_node, NULL, 3, .module = "web", .symbol = "s3_site"},
+    {"s3.write", NULL, &s3_node, 2, .module = "web", .symbol = "s3_site"},
     {"s3.copy", &s3_node, &s3_node, 0.1, .writer = &site_copier, .applies = site_copy_applies},
-    {"http.read", &http_node, NULL, 4, .module = "web", .symbol = "http_site"},
-    {"ssh.read", &ssh_node, NULL, 20, .module = "ssh", .symbol = "ssh_site"},
-    {"ssh.write", NULL, &ssh_node, 20, .module = "ssh", .symbol = "ssh_site"},
-    {"athena.read", &athena_node, &batches_node, 400, .module = "web", .symbol = "athena_reader"},
+    {"http.read", &http_node, NULL, 3, .module = "web", .symbol = "http_site"},
+    {"ssh.read", &ssh_node, NULL, 7, .module = "ssh", .symbol = "ssh_site"},
+    {"ssh.write", NULL, &ssh_node, 2, .module = "ssh", .symbol = "ssh_site"},
+    {"athena.read", &athena_node, &batches_node, 500, .module = "web", .symbol = "athena_reader"},
     {0},
 };
 

@@ -33,9 +33,9 @@ typedef struct s3_upload {
     char *path;
     char *replaces;
     const char *media_type;
-    bool waits;
-    char token[33]; /* stored with the object, to know it by if the commit's answer is lost */
-    char *id;       /* escaped; NULL until there is an upload of parts */
+    size_t held_bytes; /* the most that may stay in memory from the finish to the commit */
+    char token[33];    /* stored with the object, to know it by if the commit's answer is lost */
+    char *id;          /* escaped; NULL until there is an upload of parts */
     bool is_committed;
     atomic_bool abandoned;
 
@@ -185,10 +185,10 @@ static status upload_write(output *base, const char *data, size_t size, error *e
 
 static status upload_finish(output *base, error *err) {
     s3_upload *self = (s3_upload *)base;
-    /* Holding a small file until its commit saves two of three requests. */
+    /* Holding a small file of a data set saves two of its three requests. */
     const budget *funds = &self->base.site->job->budget;
-    bool may_hold = !self->waits || (self->filling.size <= HELD_BYTES &&
-                                     funds->used_bytes < funds->limit_bytes / 4);
+    bool may_hold = self->held_bytes == SIZE_MAX || (self->filling.size <= self->held_bytes &&
+                                                     funds->used_bytes < funds->limit_bytes / 4);
     if (self->filling.size && (self->id || !may_hold))
         TRY(launch_part(self, err));
     while (self->sending)
@@ -235,7 +235,9 @@ status s3_open_upload(site *base, const upload_terms *terms, upload **out, error
                         memory_copy_text(terms->path),
                         terms->replaces ? memory_copy_text(terms->replaces) : NULL,
                         terms->media_type,
-                        terms->waits};
+                        !terms->waits   ? SIZE_MAX
+                        : terms->folder ? HELD_BYTES
+                                        : 0};
     size_t part_bytes = part_size_bytes(self);
     status result = !self->path || !self->replaces != !terms->replaces ? FAIL_MEMORY(err)
                     : part_bytes < LEAST_PART_BYTES || part_bytes > LARGEST_PART_BYTES

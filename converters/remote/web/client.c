@@ -11,7 +11,7 @@
 
 #define DEFAULT_RETRIES 8
 #define LIMIT_TEXT_BYTES (32 * MIB)
-#define TRANSFER_BYTES (256 * KIB)
+#define TRANSFER_BYTES (128 * KIB)
 #define FIRST_PAUSE_MILLISECONDS 50
 #define LONGEST_PAUSE_SECONDS 20
 #define CLEAN_UP_SECONDS 10
@@ -190,9 +190,12 @@ static void set_limits(const web_client *self, const web_call *call, CURL *handl
         curl_easy_setopt(handle, CURLOPT_TIMEOUT, (long)CLEAN_UP_SECONDS);
     if (call->is_local || job_is_confined(self->job))
         curl_easy_setopt(handle, CURLOPT_PROXY, "");
+    /* Each connection would parse all of the system's bundle, but takes only what it needs from
+     * the folder of the same certificates. */
+    if (self->certificates.data || curl_version_info(CURLVERSION_NOW)->capath)
+        curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
     if (!self->certificates.data)
         return;
-    curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
     curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(
         handle, CURLOPT_CAINFO_BLOB,
