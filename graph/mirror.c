@@ -63,11 +63,12 @@ static status save(mirror *self, input *from, error *err) {
 
 static status fill(mirror *self, site *there, bool must_exist, error *err) {
     TRY(make_folder(self, err));
-    must_exist |= !there->ops->look;
-    if (!must_exist)
-        TRY(site_find(there, &self->file, err));
-    if (!must_exist && !*self->file.version)
-        return STATUS_OK;
+    if (there->ops->look) {
+        TRY(must_exist ? there->ops->look(there, &self->file, err)
+                       : site_find(there, &self->file, err));
+        if (!*self->file.version)
+            return STATUS_OK;
+    }
     input *from;
     TRY(there->ops->open_input(there, &self->file, &from, err));
     status result = save(self, from, err);

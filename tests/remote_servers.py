@@ -70,7 +70,7 @@ class Bucket:
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
         return {each["Key"]: each["ETag"] for page in pages for each in page.get("Contents", [])}
 
-    def keys(self):
+    def names(self):
         return sorted(self.objects())
 
     def snapshot(self):

@@ -90,7 +90,7 @@ def test_a_query_comes_with_its_types(folder, moto):
 
 @pytest.fixture
 def athena(web, monkeypatch):
-    """What moto cannot play: a query that takes its time or fails, and a result of several pages."""
+    """What moto cannot play: a query that takes its time or fails, and several pages."""
 
     def answer(request):
         operation, asked = request.headers["X-Amz-Target"].split(".")[1], json.loads(request.body)

@@ -81,14 +81,14 @@ def test_the_route_shows_the_way_there_and_back(folder, s3):
 def test_odd_keys(folder, s3, sales):
     for key in ODD_KEYS:
         folder.into("sales.csv", s3 / f"d/{key}")
-    assert s3.keys() == sorted(f"d/{key}" for key in ODD_KEYS)
+    assert s3.names() == sorted(f"d/{key}" for key in ODD_KEYS)
     for key in ODD_KEYS:
         assert folder.rows(s3 / f"d/{key}") == sales
     files = {row["file"] for row in folder.rows(s3 / "d", "--filename-column", "file")}
     assert files == {s3 / f"d/{key}" for key in ODD_KEYS}
     folder.into(s3 / "d/", s3 / "e/", "--as-is")
     folder.into("drop", s3 / "d/")
-    assert s3.keys() == sorted(f"e/{key}" for key in ODD_KEYS)
+    assert s3.names() == sorted(f"e/{key}" for key in ODD_KEYS)
 
 
 def test_2500_objects_under_one_prefix(folder, s3):
@@ -97,7 +97,7 @@ def test_2500_objects_under_one_prefix(folder, s3):
     folder.into("up/", s3 / "many/", "--as-is")
     assert folder.rows(s3 / "many/*.csv") == [{"id": i} for i in range(2500)]
     assert "deleted 2500 files" in folder.into("drop", s3 / "many/").stderr
-    assert s3.keys() == []
+    assert s3.names() == []
 
 
 @pytest.mark.parametrize(
@@ -163,14 +163,14 @@ def test_parquet_fetches_only_what_it_needs(folder, s3, web):
 def test_a_partitioned_data_set(folder, s3, sales):
     target = s3 / "sales/"
     folder.into("sales.csv", target, "--partition-by", "city")
-    assert "sales/city=a%2Bb%20c/part-00000.parquet" in s3.keys()
+    assert "sales/city=a%2Bb%20c/part-00000.parquet" in s3.names()
     assert by_id(folder.rows(target)) == sales
     folder.refuses("exists already", "sales.csv", target)
     folder.into("sales.csv", target, "--append")
     assert [row["id"] for row in folder.rows(target, "--filter", "city = 'Oslo'")] == [1, 4, 1, 4]
     folder.into(target, target, "--replace", "--partition-by", "id", "--filter", "id = 2")
     assert folder.rows(target) == [sales[1]] * 2
-    assert [key for key in s3.keys() if "_into" not in key] == ["sales/id=2/part-00002.parquet"]
+    assert [key for key in s3.names() if "_into" not in key] == ["sales/id=2/part-00002.parquet"]
     s3.put("sales/notes.txt", b"mine")
     folder.refuses("notes.txt, which does not look like", "sales.csv", target, "--replace")
 
@@ -181,14 +181,14 @@ def test_a_data_set_without_rows_gives_way(folder, s3, sales):
     assert folder.types(s3 / "d/") == folder.types("sales.csv")
     folder.into("sales.csv", s3 / "d/", "--append")
     assert by_id(folder.rows(s3 / "d/")) == sales
-    assert "d/no-rows.parquet" not in s3.keys()
+    assert "d/no-rows.parquet" not in s3.names()
 
 
 def test_files_of_limited_size(folder, s3):
     folder.into(
         folder.write("a.csv", noise(5000)), s3 / "d/", "--max-file-size", "200K", "--to", "csv"
     )
-    assert len(s3.keys()) > 2 and all(len(s3.get(key)) <= 200 * 1024 for key in s3.keys())
+    assert len(s3.names()) > 2 and all(len(s3.get(key)) <= 200 * 1024 for key in s3.names())
     assert folder.rows(s3 / "d/") == folder.rows("a.csv")
     assert s3.snapshot()[1] == []
 
@@ -205,12 +205,12 @@ def test_a_folder_goes_up_and_down_as_it_is(folder, s3):
         folder.write(f"up/{name}", content)
     folder.into("up/", s3 / "backup/", "--as-is")
     folder.into("up/", s3 / "backup/", "--as-is", "--replace")
-    assert {key: s3.get(key) for key in s3.keys()} == {f"backup/{k}": v for k, v in files.items()}
+    assert {key: s3.get(key) for key in s3.names()} == {f"backup/{k}": v for k, v in files.items()}
     folder.refuses("has .* already", "up/", s3 / "backup/", "--as-is", "--append")
     folder.into(s3 / "backup/", "down/", "--as-is")
     assert {name: (folder / "down" / name).read_bytes() for name in files} == files
     folder.into("up/*.csv", s3 / "tables/", "--as-is")
-    assert s3.keys()[-1:] == ["tables/a.csv"] and len(s3.keys()) == 4
+    assert s3.names()[-1:] == ["tables/a.csv"] and len(s3.names()) == 4
     folder.refuses("nothing else", "up/", s3 / "x/", "--as-is", "--columns", "x", status=2)
 
 
@@ -226,13 +226,13 @@ def test_drop_by_prefix_and_suffix(folder, s3):
         s3.put(key, b"x")
     folder.into("drop", s3 / "r/", "--suffix", ".csv.metadata")
     folder.into("drop", s3 / "r/*.txt")
-    assert s3.keys() == ["r/a.csv", "r2/c.csv", "z.csv"]
+    assert s3.names() == ["r/a.csv", "r2/c.csv", "z.csv"]
     folder.refuses("names no folder", "drop", s3 / "", status=2)
     folder.refuses("no file matches", "drop", s3 / "q/")
     folder.refuses("NoSuchKey", "drop", s3 / "q.csv")
     folder.into("drop", s3 / "r/")
     folder.into("drop", s3 / "z.csv")
-    assert s3.keys() == ["r2/c.csv"]
+    assert s3.names() == ["r2/c.csv"]
 
 
 def test_the_source_is_deleted_only_after_the_commit(folder, s3, sales):
@@ -243,9 +243,9 @@ def test_the_source_is_deleted_only_after_the_commit(folder, s3, sales):
     folder.refuses(
         "the target", s3 / "in/a.csv", s3 / "in/a.csv", "--replace", "--delete-source", status=2
     )
-    assert len(s3.keys()) == 3
+    assert len(s3.names()) == 3
     folder.into(s3 / "in/", s3 / "out/", "--delete-source")
-    assert s3.keys() == ["in/keep.unknown", "out/part-00000.parquet"]
+    assert s3.names() == ["in/keep.unknown", "out/part-00000.parquet"]
     folder.into("sales.csv", "local/", "--delete-source")
     folder.into("local/", "local/", "--replace", "--delete-source")
     assert folder.rows("local/") == sales and not (folder / "sales.csv").exists()
@@ -274,7 +274,7 @@ def test_a_whole_database_goes_there_and_back(folder, s3, sales):
     for table in ["one", "two"]:
         folder.into("sales.csv", f"shop.db::{table}", "--primary-key", "id")
     folder.into("shop.db::*", s3 / "dump/")
-    assert s3.keys() == ["dump/_tables.json", "dump/one.parquet", "dump/two.parquet"]
+    assert s3.names() == ["dump/_tables.json", "dump/one.parquet", "dump/two.parquet"]
     folder.into(s3 / "dump/::*", s3 / "shop.db")
     folder.into(s3 / "shop.db::*", "back.db")
     assert (

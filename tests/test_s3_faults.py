@@ -1,4 +1,4 @@
-"""A proxy before MinIO spoils requests. The outcome is the right rows, or an error and no change."""
+"""A proxy before MinIO spoils requests. The rows come right, or nothing changes."""
 
 import random
 import signal
