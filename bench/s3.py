@@ -113,7 +113,15 @@ def measure(server: subprocess.Popen[bytes], file: Path) -> None:
     }
     assert len(counts) == 1, counts
     medians = {name: statistics.median_low(each) for name, each in laps.items()}
-    command = ["time", "-f", "%M", INTO, f"s3://{source}", "s3://bench/into.parquet", "--replace"]
+    command = [
+        "time",
+        "-f",
+        "%M",
+        str(INTO),
+        f"s3://{source}",
+        "s3://bench/into.parquet",
+        "--replace",
+    ]
     peak_kib = int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1])
     cells = [f"{seconds:.2f} s ({busy:.2f})" for seconds, busy in medians.values()]
     ratio = min(medians["polars"], medians["pyarrow"])[0] / medians["into"][0]

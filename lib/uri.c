@@ -188,9 +188,9 @@ static const node *marked_store(const graph *known, const job *owner, const char
 
 static status find_stack(const graph *known, const uri_request *given, const uri_parts *parts,
                          endpoint *out, error *err) {
-    path_meaning meaning = out->remote     ? remote_meaning(known, given, out)
-                           : out->location ? files_meaning_of(given->job, out->location)
-                                           : MEANS_FILE;
+    path_meaning meaning = !out->location ? MEANS_FILE
+                           : out->remote  ? remote_meaning(known, given, out)
+                                          : files_meaning_of(given->job, out->location);
     /* A folder that is read has a format only if one is forced, whatever its name ends in. */
     bool by_name = out->location && (meaning != MEANS_FOLDER || !given->is_source);
     out->stack = by_name ? stack_of_path(known, out->location) : (stack){.count = 1};

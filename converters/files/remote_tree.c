@@ -283,7 +283,8 @@ static void add_partition(const remote_tree *self, const char *path, buffer *fol
     path += strlen(self->folder);
     size_t size = (size_t)(last_name(path) - path);
     if (!size || name_is_private(last_name(path), false) || folders->failed ||
-        (folders->size - *latest == size + 1 && !memcmp(folders->data + *latest, path, size)))
+        (folders->data && folders->size - *latest == size + 1 &&
+         !memcmp(folders->data + *latest, path, size)))
         return;
     *latest = folders->size;
     buffer_append(folders, path, size);

@@ -377,8 +377,8 @@ static status writer_drop(writing *context, error *err) {
     RELEASED_BY(staging_close) staging copy = {0};
     RELEASED_BY(file_close) hdf5_file file = {0};
     input *existing = NULL;
-    if (target->stack.count > 1 || target->remote)
-        return FAIL(err, STATUS_USAGE, "an item can be dropped only from a plain, local file");
+    if (target->stack.count > 1)
+        return FAIL(err, STATUS_USAGE, "an item can be dropped only from a plain file");
     TRY(staging_open(context->job, target->location, &copy, err));
     if (faccessat(copy.target.folder, copy.target.name, W_OK, AT_EACCESS) != 0)
         return FAIL_SYSTEM(err, "cannot change it");
