@@ -6,9 +6,19 @@ from contextlib import contextmanager
 from harness import need
 from servers import program, wait_until
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --no-proxy-server --window-size=1100,700
-    --force-prefers-reduced-motion --disable-smooth-scrolling""".split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-proxy-server",
+    "--window-size=1100,700",
+    "--force-prefers-reduced-motion",
+    "--disable-smooth-scrolling",
+]
 
 
 @contextmanager
@@ -50,7 +60,7 @@ class Page:
         """Of the elements that are shown."""
         return self.script(
             "return [...document.querySelectorAll(arguments[0])]"
-            ".filter(each => each.checkVisibility()).map(each => each.innerText ?? each.textContent)",
+            ".filter(it => it.checkVisibility()).map(it => it.innerText ?? it.textContent)",
             selector,
         )
 
@@ -61,7 +71,7 @@ class Page:
         def look():
             found[:] = self.script(
                 "return [...document.querySelectorAll(arguments[0])]"
-                ".filter(each => each.checkVisibility() && each.textContent.includes(arguments[1]))",
+                ".filter(it => it.checkVisibility() && it.textContent.includes(arguments[1]))",
                 selector,
                 text,
             )
@@ -87,8 +97,10 @@ class Page:
         self.wait_for("#preview:not(.stale)")
         return self.script(
             """const spelt = (node) => node.nodeType === Node.TEXT_NODE ? node.data
-                 : node.matches('.mark') ? `«${node.textContent}»` : [...node.childNodes].map(spelt).join('');
-               return [...document.querySelectorAll('tbody tr')].map(row => [...row.cells].map(spelt))"""
+                 : node.matches('.mark') ? `«${node.textContent}»`
+                 : [...node.childNodes].map(spelt).join('');
+               return [...document.querySelectorAll('tbody tr')]
+                 .map(row => [...row.cells].map(spelt))"""
         )
 
     def types(self):

@@ -77,7 +77,7 @@ def test_values_are_shown_exactly_and_as_text(page):
 
 
 def test_types_and_options_reach_the_download_and_the_command(page, folder):
-    name = "Säles [1] #2's.csv"
+    name = "Säles [1] #2's v1.2.csv"
     page.pick(name, "id;day;price;town\n1;05/06/2022;2.5;Köln\n".encode("latin1"))
     page.wait_for("#source-problem", "UTF-8")
     page.wait_for("[name=from-encoding]").send_keys("latin1", TAB)
@@ -92,7 +92,7 @@ def test_types_and_options_reach_the_download_and_the_command(page, folder):
     assert page.rows() == [["1", "2022-06-05", "2.500", "Köln"]]
     page.download("parquet")
     types = {"id": "string", "day": "date", "price": "decimal(5,3)", "town": "string"}
-    assert folder.types(page.saved("Säles _1_ #2's.parquet")) == types
+    assert folder.types(page.saved("Säles _1_ #2's v1.2.parquet")) == types
     page.click("#target summary")
     words = shlex.split(page.wait_for("#command").text)
     folder.into(*words[1:])
@@ -278,7 +278,7 @@ def test_it_works_by_keyboard_and_names_its_controls(page, folder):
     page.wait_for("#node-caption", "tsv.scan")
     page.click("#reading-options summary")
     nodes = page.tell("Accessibility.getFullAXTree")["nodes"]
-    roles = "button checkbox combobox radio textbox spinbutton link".split()
+    roles = ["button", "checkbox", "combobox", "radio", "textbox", "spinbutton", "link"]
     controls = [node for node in nodes if node.get("role", {}).get("value") in roles]
     assert len(controls) > 30 and all(node["name"]["value"] for node in controls)
 
@@ -310,7 +310,7 @@ def test_a_narrow_screen_holds_it_with_enough_contrast(bare, tab, scheme):
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
     assert (light("card") > light("text")) == (scheme == "light")
-    pairs = "quiet/ground quiet/danger-tint accent/accent-tint on-accent/accent warning/warning-tint danger/danger-tint"
-    for pair in pairs.split():
+    pairs = ["quiet/ground", "quiet/danger-tint", "on-accent/accent"]
+    for pair in pairs + [f"{name}/{name}-tint" for name in ("accent", "warning", "danger")]:
         darker, lighter = sorted(map(light, pair.split("/")))
         assert lighter / darker >= 4.5, pair

@@ -22,6 +22,7 @@ let schema = [];
 /** Counts the routes that were asked for, so that a late answer is not drawn. */
 let routeRound = 0;
 
+const sourceFormat = () => byId("from").value || formats.ofFile(upload.name);
 const targetFormat = () => targetForm.elements.format.value;
 const withItem = (path, item) => (item ? `${path}::${item}` : path);
 
@@ -49,7 +50,11 @@ function conversion(folder = "") {
   if (formats.ofFile(name) !== targetFormat()) options.to = targetLayers().join(".");
   if (options.rejects) options.rejects = folder + options.rejects;
   const path = folder + (!folder && name === upload.name ? `new-${name}` : name);
-  return { source, target: withItem(path, targetFormat() === "sqlite" && upload.stem), options };
+  return {
+    source,
+    target: withItem(path, targetFormat() === "sqlite" && upload.stem.replaceAll(".", "_")),
+    options,
+  };
 }
 
 const inWorkspace = (request, work) => ({
@@ -71,9 +76,9 @@ async function showPlannedRoute() {
 function showTarget() {
   const format = targetFormat();
   showControls(targetForm, formats, format);
-  // A database is not a stream of bytes, which is what a compression and a job's result are.
+  // A database is not a stream of bytes, which is what a compression and a job's files are.
   const isStore = formats.named(format).kind === "store";
-  byId("as-job").disabled = isStore;
+  byId("as-job").disabled = isStore || formats.named(sourceFormat())?.kind === "store";
   byId("layer").closest("label").hidden = isStore || formats.compressesItself(format);
   byId("format-summary").textContent = sentence(formats.named(format).summary);
   const source = withItem(upload.file.name.replace(/^(?=[@-])/, "./"), byId("item").value);
@@ -140,8 +145,7 @@ function remediesFor(problem, retry) {
 }
 
 function readSource() {
-  const format = byId("from").value || formats.ofFile(upload.name);
-  showControls(sourceForm, formats, format ?? "csv");
+  showControls(sourceForm, formats, sourceFormat() ?? "csv");
   showTarget();
   showHead(schema, types, chooseType);
   byId("preview").classList.add("stale");
@@ -227,7 +231,7 @@ function forgetColumns() {
 
 export function openFile(file) {
   upload?.discard();
-  upload = new Upload(file, access.max_upload_bytes);
+  upload = new Upload(file, formats, access.max_upload_bytes);
   sourceForm.reset();
   forgetColumns();
   showRoute();

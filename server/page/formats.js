@@ -38,12 +38,25 @@ export class Formats {
     return this.named(name)?.extensions?.split(" ")[0] ?? (name === "hdfstore" ? "h5" : name);
   }
 
-  /** The format that a file's name tells, beneath any compression. */
+  #ofEnding(ending) {
+    return this.nodes.find((node) => node.extensions?.split(" ").includes(ending.toLowerCase()));
+  }
+
+  /** Splits `a.b.csv.gz` into `a.b` and `csv`. */
+  #split(fileName) {
+    const parts = fileName.split(".");
+    while (parts.length > 1 && this.#ofEnding(parts.at(-1))?.kind === "compression") parts.pop();
+    const ending = parts.length > 1 ? parts.pop() : "";
+    return { stem: parts.join(".") || "table", ending };
+  }
+
+  stemOf(fileName) {
+    return this.#split(fileName).stem;
+  }
+
+  /** The format that a file's name tells, if any. */
   ofFile(fileName) {
-    const endings = fileName.toLowerCase().split(".").slice(1).reverse();
-    const owner = (ending) =>
-      this.nodes.find((node) => node.extensions?.split(" ").includes(ending));
-    return endings.map(owner).find((node) => node?.kind !== "compression")?.name;
+    return this.#ofEnding(this.#split(fileName).ending)?.name;
   }
 
   /** The ending, such as `csv.gz`, for what a route wrote. */

@@ -9,12 +9,12 @@ export class Upload {
   #stop;
   #tell;
 
-  constructor(file, mostBytes) {
+  constructor(file, formats, mostBytes) {
     this.#mostBytes = mostBytes;
     this.file = file;
     // Patterns, `::` and a leading `@` mean something in a URI.
     this.name = file.name.replace(/[*?[\]{}:\\]|^[@-]/g, "_");
-    this.stem = this.name.replace(/(?<=.)\..*/, "");
+    this.stem = formats.stemOf(this.name);
   }
 
   get headers() {
