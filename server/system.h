@@ -13,7 +13,7 @@
 #define EMBED(name, path)                                                                          \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" INTO_SOURCE_FOLDER "/" path              \
             "\"\n.byte 0\n.popsection");                                                           \
-    extern const char name[] __attribute__((visibility("hidden")))
+    extern const char(name)[] __attribute__((visibility("hidden")))
 
 /* For durations; it never goes back. */
 int64_t clock_microseconds(void);
