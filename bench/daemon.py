@@ -1,6 +1,7 @@
 """Starts intod for the scripts that measure it."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -20,14 +21,14 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def start(command: list[str], port: int, log: Path) -> subprocess.Popen[bytes]:
-    """Returns once it listens."""
+def start(command: list[str], log: Path) -> subprocess.Popen[bytes]:
+    """Returns once intod, or uvicorn, says that it listens."""
     with open(log, "ab") as file:
+        before = file.tell()
         process = subprocess.Popen(command, stderr=file, env={**os.environ, "INTO_TOKEN": TOKEN})
     while process.poll() is None:
-        with socket.socket() as probe:
-            if probe.connect_ex((HOST, port)) == 0:
-                return process
+        if re.search(b"(listening|running) on", log.read_bytes()[before:]):
+            return process
         time.sleep(0.01)
     raise RuntimeError(log.read_text()[-999:])
 
@@ -39,8 +40,8 @@ def intod(folder: Path, port: int) -> list[str]:
 
 
 @contextmanager
-def running(command: list[str], port: int, log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    process = start(command, port, log)
+def running(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
+    process = start(command, log)
     try:
         yield process
     finally:

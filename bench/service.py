@@ -63,11 +63,12 @@ def large(folder: Path, url: str) -> None:
     table.write_csv(folder / "a.csv")
     table.write_parquet(folder / "a.parquet")
     print(
-        "| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |\n|---|---|---|---|---|---|"
+        "| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |"
+        "\n|---|---|---|---|---|---|"
     )
     for kind, to in (("csv", "jsonl"), ("csv", "parquet"), ("parquet", "csv")):
         source, result = folder / f"a.{kind}", folder / f"result.{to}"
-        ways = [
+        ways: list[Callable[[], object]] = [
             partial(subprocess.run, [BUILD / "into", source, result], check=True),
             partial(loopback, source, result),
             partial(curl, f"{url}/v1/stream?from={kind}&to={to}", source),
@@ -80,7 +81,8 @@ def large(folder: Path, url: str) -> None:
         alone, moving, served = (statistics.median(each) for each in zip(*laps, strict=True))
         sizes = f"{source.stat().st_size / 1e6:.0f}, {result.stat().st_size / 1e6:.0f}"
         print(
-            f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s | {(served - moving) / alone:.2f} |"
+            f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s "
+            f"| {(served - moving) / alone:.2f} |"
         )
 
 
@@ -103,17 +105,20 @@ def small(folder: Path, url: str, daemon: int) -> None:
     script = folder / "post.lua"
     name, value = AUTHORIZATION.split(": ")
     script.write_text(
-        f'wrk.method = "POST"\nwrk.headers["{name}"] = "{value}"\nwrk.body = io.open("{folder}/a.csv"):read("*a")\n'
+        f'wrk.method = "POST"\nwrk.headers["{name}"] = "{value}"\n'
+        f'wrk.body = io.open("{folder}/a.csv"):read("*a")\n'
     )
     print(
-        "| Server | Requests a second | Median | p99 | Processor time for one |\n|---|---|---|---|---|"
+        "| Server | Requests a second | Median | p99 | Processor time for one |"
+        "\n|---|---|---|---|---|"
     )
     load("intod", f"{url}/v1/stream?from=csv&to=jsonl", script, daemon)
     for loop, parser in (("asyncio", "h11"), ("uvloop", "httptools")):
         port, log = free_port(), folder / f"{loop}.log"
-        words = f"-m uvicorn polars_app:app --workers 2 --port {port} --loop {loop} --http {parser} --lifespan off --no-access-log"
+        words = f"-m uvicorn polars_app:app --workers 2 --port {port} --loop {loop}"
+        words += f" --http {parser} --lifespan off --no-access-log"
         with running(
-            [sys.executable, *words.split(), f"--app-dir={Path(__file__).parent}"], port, log
+            [sys.executable, *words.split(), f"--app-dir={Path(__file__).parent}"], log
         ) as peer:
             while log.read_text().count("Started server process") < 2:
                 time.sleep(0.05)
@@ -128,6 +133,8 @@ def small(folder: Path, url: str, daemon: int) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir=sys.argv[2] if len(sys.argv) > 2 else None) as scratch:
         own = free_port()
-        with running(intod(Path(scratch), own), own, Path(scratch) / "log") as started:
-            measure = {"large": large, "small": partial(small, daemon=started.pid)}[sys.argv[1]]
-            measure(Path(scratch), f"http://{HOST}:{own}")
+        with running(intod(Path(scratch), own), Path(scratch) / "log") as started:
+            if sys.argv[1] == "large":
+                large(Path(scratch), f"http://{HOST}:{own}")
+            else:
+                small(Path(scratch), f"http://{HOST}:{own}", started.pid)

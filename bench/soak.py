@@ -107,7 +107,8 @@ async def call_in_turn(
         if number % (REQUESTS // 10) == 0:
             print("| {} | {:.0f} | {:.0f} | {} | {} |".format(number, *usage(process)), flush=True)
         case = draw_case(chance, number)
-        head = f"{case.head}\r\nHost: {HOST}\r\n{AUTHORIZATION}\r\nContent-Length: {len(case.body)}\r\n\r\n"
+        head = f"{case.head}\r\nHost: {HOST}\r\n{AUTHORIZATION}\r\n"
+        head += f"Content-Length: {len(case.body)}\r\n\r\n"
         writer.write(head.encode() + case.body[: None if case.status else chance.choice([None, 5])])
         seen[case.name] += 1
         if not case.status:
@@ -127,10 +128,11 @@ async def mixed(folder: Path) -> None:
     port = free_port()
     seen: Counter[str] = Counter()
     numbers = iter(range(1, REQUESTS + 1))
-    with running(intod(folder, port), port, folder / "log") as daemon:
+    with running(intod(folder, port), folder / "log") as daemon:
         (folder / "root/a.csv").write_text("a\n1\n")
         print(
-            "| Requests | Daemon (MiB) | Workers (MiB) | Its descriptors | Theirs |\n|---|---|---|---|---|"
+            "| Requests | Daemon (MiB) | Workers (MiB) | Its descriptors | Theirs |"
+            "\n|---|---|---|---|---|"
         )
         await asyncio.gather(
             *(call_in_turn(port, numbers, seen, daemon.pid, seed) for seed in range(CONNECTIONS))
@@ -160,7 +162,7 @@ def kills(folder: Path) -> None:
     """Each job appends rows that bear its number, to a file or to a database."""
     port, chance = free_port(), random.Random(1)
     command = [*intod(folder, port), "--retry-delay=1", "--retries=100"]
-    daemon = start(command, port, folder / "log")
+    daemon = start(command, folder / "log")
     killed: Counter[str] = Counter()
     jobs = []
     try:
@@ -177,7 +179,7 @@ def kills(folder: Path) -> None:
             if whom in ("daemon", "both"):
                 daemon.kill()
                 daemon.wait()
-                daemon = start(command, port, folder / "log")
+                daemon = start(command, folder / "log")
         ends = [ask(port, "GET", f"/v1/jobs/{job}?wait=60") for job in jobs]
     finally:
         daemon.terminate()

@@ -123,8 +123,11 @@ static status take_folder(jobs *self, const char *path, error *err) {
     if (*self->settings->read_token.text && settings_root_holds(self->settings, path))
         return FAIL(err, STATUS_USAGE,
                     "the jobs would lie beneath the root, where readers could see them");
-    if (!flock(self->folder, LOCK_EX | LOCK_NB))
-        return STATUS_OK;
+    int count = 0;
+    do {
+        if (!flock(self->folder, LOCK_EX | LOCK_NB))
+            return STATUS_OK;
+    } while (worth_another_try(EWOULDBLOCK, &count));
     return errno == EWOULDBLOCK ? FAIL(err, STATUS_DENIED, "another daemon keeps its jobs there")
                                 : FAIL_SYSTEM(err, "cannot lock it");
 }

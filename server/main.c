@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <malloc.h>
 #include <netdb.h>
 #include <signal.h>
@@ -18,6 +19,13 @@ enum {
     PARTING_MILLISECONDS = 1000
 };
 
+static bool bind_patiently(int listener, const struct addrinfo *to) {
+    for (int count = 0; bind(listener, to->ai_addr, to->ai_addrlen) != 0;)
+        if (!worth_another_try(EADDRINUSE, &count))
+            return false;
+    return true;
+}
+
 static status open_listener(const char *address, int *listener, error *err) {
     const char *colon = strrchr(address, ':');
     bool bracketed = *address == '[';
@@ -34,8 +42,7 @@ static status open_listener(const char *address, int *listener, error *err) {
     *listener = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     bool listening = *listener >= 0 &&
                      !setsockopt(*listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
-                     !bind(*listener, found->ai_addr, found->ai_addrlen) &&
-                     !listen(*listener, SOMAXCONN);
+                     bind_patiently(*listener, found) && !listen(*listener, SOMAXCONN);
     status result = listening ? STATUS_OK : FAIL_SYSTEM(err, "cannot listen on %s", address);
     freeaddrinfo(found);
     return result;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
@@ -40,6 +41,10 @@ void wait_at_most(pthread_cond_t *changed, pthread_mutex_t *lock, int64_t millis
     int64_t end = clock_milliseconds() + milliseconds + 1;
     pthread_cond_clockwait(changed, lock, CLOCK_MONOTONIC,
                            &(struct timespec){end / 1000, end % 1000 * 1000000});
+}
+
+bool worth_another_try(int busy, int *count) {
+    return errno == busy && ++*count <= 200 && poll(NULL, 0, 10) <= 0;
 }
 
 void id_draw(char out[ID_SIZE]) {

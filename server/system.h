@@ -32,6 +32,11 @@ date_text date_spelt(int64_t milliseconds);
 /* As pthread_cond_wait(), but not for longer than this. */
 void wait_at_most(pthread_cond_t *changed, pthread_mutex_t *lock, int64_t milliseconds);
 
+/* A daemon that was killed while it started a worker leaves its port and its locks with that for a
+ * moment. While errno is `busy`, this waits a little and returns true, for up to two seconds.
+ * `*count` starts at 0. */
+bool worth_another_try(int busy, int *count);
+
 /* One that nobody can guess. */
 void id_draw(char out[ID_SIZE]);
 

@@ -7,7 +7,6 @@ import shlex
 import signal
 import subprocess
 
-import pytest
 from daemons import ORDERS, held, serving
 from harness import INTO, Folder
 from servers import wait_until
@@ -47,7 +46,8 @@ head a.parquet -n 2
 route a.parquet b.csv
 piped.tsv moved.csv --delete-source
 drop moved.csv
-run plan.yml --context source=orders.csv --context target=sorted.csv --with orders.csv --with sorted.csv
+run plan.yml --context source=orders.csv --context target=sorted.csv \
+--with orders.csv --with sorted.csv
 run plan.yml --context source=orders.csv --context target=csv://- --with orders.csv
 """
 

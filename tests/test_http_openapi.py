@@ -11,7 +11,7 @@ openapi_spec_validator = need("openapi_spec_validator")
 
 
 def closed(schema):
-    """Callers should expect further members, but a test should find those that are not described."""
+    """Callers should expect further members, but a test should find any that is not described."""
     if isinstance(schema, dict):
         more = (
             {"additionalProperties": False}
@@ -60,7 +60,7 @@ def test_it_is_valid_and_has_every_option(bare, folder):
     document = bare.get("/openapi.json")
     openapi_spec_validator.validate(document)
     named = set(document["components"]["schemas"]["Options"]["properties"])
-    own = set("json quiet dot server token-file server-ca files with help version".split())
+    own = set(re.findall(r'\{"([\w-]+)",\s+OPTION_', (PROJECT / "cli/arguments.c").read_text()))
     listed = set(re.findall(r"^  --([\w-]+)", folder.into("--help").stdout.decode(), re.M)) - own
     assert {name for name in named if not re.match("(from|to)-", name)} == listed
     assert {"from-delimiter", "to-delimiter", "to-compression"} <= named

@@ -54,19 +54,19 @@ def test_small_requests_pass_large_ones_and_a_full_queue_refuses(folder, root):
 
 
 def test_a_client_that_leaves_cancels_its_work(folder, root):
-    with serving(folder, "--root", root.path, "--max-running", 1) as daemon:
-        with (
-            held(root, "a.csv"),
-            closing(daemon.begin("/v1/convert", to("a.csv"), **{"X-Request-Id": "mine"})),
-        ):
-            await_count(daemon, 'into_running{lane="large"}', 1)
-            assert daemon.get("/v1/requests/mine") == {"running": True, "rows": 0, "fraction": 0}
-            with closing(daemon.begin("/v1/drop", {"target": "orders.csv"})):
-                await_count(daemon, 'into_waiting{lane="large"}', 1)
-            await_count(daemon, 'into_waiting{lane="large"}', 0)
-            with held(root, "b.csv"):
-                daemon.begin("/v1/convert", to("b.csv")).close()
-                await_count(daemon, 'into_conversions_total{outcome="failed"}', 2)
+    with (
+        serving(folder, "--root", root.path, "--max-running", 1) as daemon,
+        held(root, "a.csv"),
+        closing(daemon.begin("/v1/convert", to("a.csv"), **{"X-Request-Id": "mine"})),
+    ):
+        await_count(daemon, 'into_running{lane="large"}', 1)
+        assert daemon.get("/v1/requests/mine") == {"running": True, "rows": 0, "fraction": 0}
+        with closing(daemon.begin("/v1/drop", {"target": "orders.csv"})):
+            await_count(daemon, 'into_waiting{lane="large"}', 1)
+        await_count(daemon, 'into_waiting{lane="large"}', 0)
+        with held(root, "b.csv"):
+            daemon.begin("/v1/convert", to("b.csv")).close()
+            await_count(daemon, 'into_conversions_total{outcome="failed"}', 2)
     assert not (root / "b.csv").exists() and (root / "orders.csv").exists()
 
 

@@ -256,8 +256,10 @@ def test_postgresql_tells_what_became_of_a_commit(folder, root, postgresql, comm
         CREATE TABLE t (n bigint); CREATE TABLE go ();
         CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             SET LOCAL client_connection_check_interval = 0;
-            WHILE NOT EXISTS (SELECT FROM go) LOOP PERFORM pg_sleep(0.01); END LOOP; RETURN NULL; END $$;
-        CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON t INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()""",
+            WHILE NOT EXISTS (SELECT FROM go) LOOP PERFORM pg_sleep(0.01); END LOOP;
+            RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON t INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION hold()""",
     )
     holding = f"FROM pg_stat_activity WHERE datname = '{database}' AND wait_event = 'PgSleep'"
     with serving(
