@@ -11,8 +11,11 @@
 
 typedef struct header {
     budget *owner;
-    size_t size_bytes;
+    size_t size_bytes; /* perhaps with MAPPED */
 } header;
+
+/* Marks a block of memory_new_large(), which lies apart from the C library's heap. */
+#define MAPPED (SIZE_MAX / 2 + 1)
 
 /* Per thread, so that a zeroed buffer is ready for use and no call has to pass a budget along. */
 static _Thread_local budget *charged;
@@ -35,12 +38,48 @@ static bool charge(budget *owner, size_t bytes) {
     return false;
 }
 
+static size_t mapped_bytes(size_t size) {
+    return ((sizeof(header) + size) / LARGEST_PAGE_BYTES + 1) * LARGEST_PAGE_BYTES;
+}
+
+void *memory_new_large(size_t size) {
+    if (size < LARGE_PAGE_BYTES || size > SIZE_MAX / 4)
+        return memory_resize(NULL, 1, size);
+    if (!charge(charged, size))
+        return NULL;
+    size_t kept = mapped_bytes(size);
+    char *mapped = mmap(NULL, kept + LARGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) {
+        refund(charged, size);
+        return NULL;
+    }
+    size_t skipped = -(uintptr_t)mapped % LARGE_PAGE_BYTES;
+    munmap(mapped, skipped);
+    munmap(mapped + skipped + kept, LARGE_PAGE_BYTES - skipped);
+    madvise(mapped + skipped, kept, MADV_HUGEPAGE);
+    header *start = (header *)(mapped + skipped);
+    *start = (header){charged, size | MAPPED};
+    return start + 1;
+}
+
+static void *move_to_heap(void *block, size_t old_size, size_t size) {
+    void *moved = memory_resize(NULL, 1, size);
+    if (moved) {
+        memcpy(moved, block, SMALLER(old_size, size));
+        memory_free(block);
+    }
+    return moved;
+}
+
 void *memory_resize(void *block, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4)
         return NULL;
     header *old = block ? (header *)block - 1 : NULL;
     header before = old ? *old : (header){charged, 0};
+    if (before.size_bytes & MAPPED)
+        return move_to_heap(block, before.size_bytes & ~MAPPED, bytes);
     size_t growth = bytes > before.size_bytes ? bytes - before.size_bytes : 0;
     if (!charge(before.owner, growth))
         return NULL;
@@ -58,21 +97,6 @@ void *memory_resize(void *block, size_t count, size_t size) {
 void *memory_new(size_t count, size_t size) {
     void *block = memory_resize(NULL, count, size);
     return block ? memset(block, 0, count * size) : NULL;
-}
-
-void *memory_new_large(size_t size) {
-    void *start = NULL;
-    if (size < LARGE_PAGE_BYTES || size > SIZE_MAX / 4)
-        return memory_resize(NULL, 1, size);
-    if (!charge(charged, size))
-        return NULL;
-    if (posix_memalign(&start, LARGE_PAGE_BYTES, sizeof(header) + size) != 0) {
-        refund(charged, size);
-        return NULL;
-    }
-    madvise(start, size / LARGE_PAGE_BYTES * LARGE_PAGE_BYTES, MADV_HUGEPAGE);
-    *(header *)start = (header){charged, size};
-    return (header *)start + 1;
 }
 
 char *memory_copy(const char *text, size_t size) {
@@ -109,10 +133,16 @@ void memory_free(void *block) {
     if (!block)
         return;
     header *start = (header *)block - 1;
-    if (start->size_bytes > OUTSIZED_BYTES)
-        drop_pages(block, start->size_bytes);
-    refund(start->owner, start->size_bytes);
-    free(start);
+    size_t size = start->size_bytes & ~MAPPED;
+    budget *owner = start->owner;
+    if (start->size_bytes & MAPPED) {
+        munmap(start, mapped_bytes(size));
+    } else {
+        if (size > OUTSIZED_BYTES)
+            drop_pages(block, size);
+        free(start);
+    }
+    refund(owner, size);
 }
 
 void memory_give_back(void) {

@@ -1,7 +1,7 @@
 #include "rules/whole/join.h"
 
 /* What a hash table takes for a record, besides a copy of its key. */
-#define TABLE_BYTES 64
+#define TABLE_BYTES 96
 
 /* Steps that come earlier in the flow keep their tables too, and half of the budget is for the
  * source and the target. */
@@ -30,6 +30,17 @@ static status held_encode(void *state, void *lane, batch *rows, error *err) {
     return STATUS_OK;
 }
 
+/* The buffer grows in few steps, and no further than the records that may follow. */
+static status keep_records(records *kept, const records *more, size_t room_bytes, error *err) {
+    size_t size = kept->bytes.size + more->bytes.size;
+    if (size > kept->bytes.capacity &&
+        !buffer_reserve_large(&kept->bytes, size + SMALLER(size, room_bytes / 2)))
+        return FAIL_MEMORY(err);
+    buffer_append(&kept->bytes, more->bytes.data, more->bytes.size);
+    kept->count += more->count;
+    return STATUS_OK;
+}
+
 static status held_write(void *state, void *lane, batch *rows, error *err) {
     held_rows *self = state;
     const records *made = lane;
@@ -41,9 +52,7 @@ static status held_write(void *state, void *lane, batch *rows, error *err) {
         needed_bytes += record_key_size(records_at(made, i));
     if (!self->is_sorted && needed_bytes <= self->room_bytes) {
         self->room_bytes -= needed_bytes;
-        buffer_append(&kept->bytes, made->bytes.data, made->bytes.size);
-        kept->count += made->count;
-        return buffer_status(&kept->bytes, err);
+        return keep_records(kept, made, self->room_bytes, err);
     }
     self->is_sorted = true;
     if (kept->count) {

@@ -72,6 +72,7 @@ static status build(hashed *self, records *kept, lookup *found, error *err) {
     for (size_t i = 0, at = 0; i < kept->count; at += record_size(records_at(kept, i++)))
         starts[i] = (uint32_t)at;
     TRY(key_table_start(&self->numbers, err));
+    TRY(key_table_reserve(&self->numbers, kept->count, err));
     TRY(key_table_find(&self->numbers, kept, found, err));
     TRY(key_table_add(&self->numbers, kept, found, NULL, err));
     if (!(self->firsts = memory_resize(NULL, self->numbers.count, sizeof *self->firsts)))
