@@ -33,7 +33,7 @@ bool buffer_reserve_large(buffer *bytes, size_t capacity) {
     char *data = memory_new_large(capacity + BUFFER_PADDING);
     if (!data)
         return false;
-    if (bytes->size)
+    if (bytes->data)
         memcpy(data, bytes->data, bytes->size);
     memory_free(bytes->data);
     bytes->data = data;

@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 
 import pytest
+from daemons import serving
 from harness import need
 from plans import rule, save, through
 
@@ -105,6 +106,17 @@ def test_the_text_for_people(folder):
     assert "  commonest  3 (2 times)\n  histogram  ▄ █\n" in shown
     assert "2, 1 distinct; 1 null" in shown
     assert "\x1b" not in shown
+
+
+def test_the_daemon_gives_the_same_digits(folder):
+    source = folder.write("in.csv", "n\n9007199254740993\n1\n")
+    wanted = folder.report("describe", source)["columns"]
+    assert wanted[0]["max"] == 2**53 + 1
+    with serving(folder) as daemon:
+        assert (
+            daemon.ask("/v1/describe?from=csv", folder.text(source).encode())["columns"] == wanted
+        )
+        assert folder.report("describe", source, "--server", daemon.url)["columns"] == wanted
 
 
 def test_options_choose_what_is_described(folder):

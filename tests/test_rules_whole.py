@@ -427,3 +427,18 @@ def test_a_constant_fills_the_columns_that_can_hold_it(folder):
     found = through_typed(folder, rows, rule("FillRule", value={"n": 0.5, "t": "2024-01-02"}))
     assert found.to_pylist()[0] == {"n": 0.5, "s": None, "t": datetime.date(2024, 1, 2)}
     assert found["n"].to_pylist() == [0.5, 1, 0.5]
+
+
+def test_an_empty_column_of_text_takes_the_type_of_its_filling(folder):
+    plan = save(folder, [rule("FillRule", value=0)])
+    assert folder.rows(folder.write("in.csv", "a,b\n1,\n"), "--plan", plan) == [{"a": 1, "b": 0}]
+
+
+def test_columns_that_an_aggregation_leaves_out_change_nothing(folder):
+    plan = save(folder, [rule("AggregateRule", group_by=["k"], aggregations={"v": "max"})])
+    quoted = folder.write("quoted.csv", 'a,k,b,v\n"x""y","p""q",1,2\n"""",r,"z""",3\n')
+    assert columns_of(folder.rows(quoted, "--plan", plan)) == {"k": ['p"q', "r"], "v": [2, 3]}
+    # A decimal comma anywhere in the file puts 1.234 in doubt.
+    late = folder.write("late.csv", "k,v,other\n" + "a,1.234,5\n" * 30_000 + 'a,1.234,"5,5"\n')
+    assert folder.types(late)["v"] == "string"
+    assert folder.rows(late, "--plan", plan) == [{"k": "a", "v": "1.234"}]

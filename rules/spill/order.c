@@ -112,7 +112,7 @@ static packing plan_packing(uint64_t varying, int most_bits) {
 /* Returns how many bits the digits have. `is_whole` tells that they order the words fully. */
 static int set_digits(entry *entries, size_t count, spread words, bool *is_whole) {
     int span_bits = width_of(words.most - words.least);
-    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * width_of(count) - 2));
+    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * width_of(count / 2)));
     int shift = span_bits - bits;
     const packing packed = plan_packing(words.varying, bits);
     *is_whole = !shift;

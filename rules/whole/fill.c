@@ -48,7 +48,8 @@ static status fill_by_constant(filling *self, const rule *asked, size_t position
     bool is_number = value->kind <= SETTING_FRACTION && setting_parse(value, TYPE_FLOAT64, &number);
     if (type_is_integer(type->type) && is_number && number != floor(number))
         make_float(type);
-    if (type->type == TYPE_NULL) {
+    if (type->type == TYPE_NULL || type->is_blank) {
+        type->is_blank = false;
         type->type = value->kind == SETTING_INTEGER ? TYPE_INT64
                      : value->kind == SETTING_BOOL  ? TYPE_BOOL
                      : is_number                    ? TYPE_FLOAT64
@@ -70,13 +71,13 @@ static status fill_by_constants(filling *self, const rule *asked, error *err) {
     const setting *names = is_map ? value : setting_find(asked->settings, "columns");
     bool is_named = is_map || setting_count(names);
     for (size_t i = 0; i < (is_named ? setting_count(names) : self->schema.child_count); i++) {
-        const setting *item = is_named ? setting_at(names, i) : NULL;
-        const char *name = !item ? NULL : is_map ? item->name : item->text;
+        const setting *own = is_map ? &value->items[i] : value;
+        const char *name = is_map ? own->name : is_named ? setting_at(names, i)->text : NULL;
         size_t position = i;
         if (name && !asked->strict && !field_find(&self->schema, name))
             continue;
         TRY(name ? rule_find_column(&self->schema, name, &position, err) : STATUS_OK);
-        TRY(fill_by_constant(self, asked, position, is_map ? item : value, is_named, err));
+        TRY(fill_by_constant(self, asked, position, own, is_named, err));
     }
     return STATUS_OK;
 }

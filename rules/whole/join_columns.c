@@ -113,6 +113,7 @@ static bool is_signed_or_narrow(type_id type) {
 /* Widens the type of a key so that it holds the values of `other` too. */
 static status unite_types(field *self, const field *other, error *err) {
     type_id mine = self->type;
+    self->is_blank &= other->is_blank;
     if (other->type == TYPE_NULL || field_same_type(self, other))
         return STATUS_OK;
     if (!key_types_match(self, other))

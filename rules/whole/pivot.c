@@ -123,6 +123,8 @@ static status make_columns(pivoting *self, const field *cells, error *err) {
     for (size_t i = 0; i < self->names.child_count; i++)
         TRY(field_add_copy(schema, self->names.children[i].name,
                            &cells->children[self->index_count + 1], err));
+    for (size_t i = self->index_count; i < schema->child_count; i++)
+        schema->children[i].is_blank &= !setting_find(self->asked->settings, "fill_value");
     TRY(field_make_names_unique(schema, &renamed, err));
     if (renamed)
         job_note(self->asked->scope->job,

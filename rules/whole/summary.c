@@ -114,7 +114,11 @@ static status set_value(const summary *self, const column *values, size_t row, b
     status result = column_init(&one, self->type, err);
     buffer_reset(to);
     if (!result) {
-        column_append_range(&one, values, row, 1);
+        /* Which of the two zeros is at hand would depend on the batches. */
+        if (type_is_float(self->type->type) && number_at(values, row) == 0)
+            column_append_fixed(&one, &(double){0});
+        else
+            column_append_range(&one, values, row, 1);
         result = append_printed(self->request->job, &one, to, err);
     }
     column_release(&one);
