@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from compare import INTO
+
 from rules import TABLES, joining
 
 COPIES = 50
