@@ -138,12 +138,13 @@ def test_postgresql_computes_only_what_is_asked_for(folder, pg):
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_mysql(folder, mysql, key):
     name = mysql.new_database()
+    rows = values_of(random_rows(1e300), lambda text: quoted(text).replace("\\", "\\\\"))
     mysql.sql(
         name,
         f"SET NAMES utf8mb4; CREATE TABLE t(id INT {key}, n BIGINT, f DOUBLE, d DECIMAL(9,2),"
         " s VARCHAR(9) CHARACTER SET utf8mb4, t DATETIME, INDEX (n, s, id));"
-        f"INSERT INTO t VALUES {values_of(random_rows(1e300), lambda v: quoted(v).replace(chr(92), 2 * chr(92)))};"
-        "ALTER TABLE t ADD y YEAR DEFAULT 2024, ADD latin VARCHAR(3) CHARACTER SET latin1 DEFAULT 'é'",
+        f"INSERT INTO t VALUES {rows}; ALTER TABLE t ADD y YEAR DEFAULT 2024,"
+        " ADD latin VARCHAR(3) CHARACTER SET latin1 DEFAULT 'é'",
     )
     source = mysql.uri(name, "t")
     check_store(folder, source, *EVERYWHERE, "t < '2024-01-02 12:00:00'", "s < 'a'")
