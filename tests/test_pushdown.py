@@ -128,6 +128,15 @@ def test_postgresql(folder, pg):
         assert folder.rows(pg / "t", "--filter", condition, "--columns", "id") != []
 
 
+def test_postgresql_in_ranges_of_pages(folder, pg):
+    pg.sql(
+        "CREATE TABLE t WITH (fillfactor = 10) AS SELECT n, -n AS down, repeat('x', 500) AS pad"
+        " FROM generate_series(1, 12000) n; CREATE INDEX ON t(down); ANALYZE t"
+    )
+    words = "--filter", "down > -4 or down < -11997", "--columns", "n", "--threads", "2"
+    assert read(folder, pg / "t", *words) == ([{"n": n} for n in (1, 2, 3, 11998, 11999, 12000)], 6)
+
+
 def test_postgresql_computes_only_what_is_asked_for(folder, pg):
     pg.sql("CREATE VIEW v AS SELECT n, 1 / (n - 2) AS trap FROM generate_series(1, 3) n")
     assert folder.rows(pg / "v", "--columns", "n") == [{"n": 1}, {"n": 2}, {"n": 3}]

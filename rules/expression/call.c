@@ -192,7 +192,7 @@ static status bind_body(binder *self, const attempt *work, term **out) {
     binder inner = *self;
     inner.schema = NULL;
     inner.variables = NULL;
-    for (size_t i = 0; i < work->count; i++) {
+    for (size_t i = 0; work->parameters && i < work->count; i++) {
         variables[i] =
             (variable){work->parameters->parts[i]->text, work->arguments[i], inner.variables};
         inner.variables = &variables[i];

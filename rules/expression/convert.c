@@ -213,7 +213,7 @@ static status from_text(const call *self, size_t row) {
         text.data++;
     while (text.size && text.data[text.size - 1] == ' ')
         text.size--;
-    char flag;
+    char flag = 0;
     void *slot =
         type->type == TYPE_BOOL ? &flag : self->out->values.data + row * type_width(type->type);
     if (!value_parse(type, text.data, text.size, PARSE_ASKED, slot) &&

@@ -145,11 +145,12 @@ status evaluate_call(const term *self, const frame *rows, term_slot *slot) {
     column_count_nulls(work.out);
     TRY(buffer_status(&slot->scratch, rows->err));
     const uint32_t *picks = (const uint32_t *)slot->scratch.data;
-    if (called->gives == 'p')
-        column_append_rows(work.out->children, work.in[0]->children, picks, produced(&work));
-    if (picks_one) {
+    const column *list = work.in[0];
+    if (list && called->gives == 'p')
+        column_append_rows(work.out->children, list->children, picks, produced(&work));
+    if (list && picks_one) {
         TRY(column_renew(&slot->values, &self->type, rows->err));
-        gather_picks(&slot->values, work.in[0]->children, picks, work.out);
+        gather_picks(&slot->values, list->children, picks, work.out);
     }
     return STATUS_OK;
 }

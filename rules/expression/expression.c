@@ -113,7 +113,8 @@ static status bind_whole(binder *self) {
     const term *unconverted = whole->root;
     if (source->type_name)
         TRY(term_convert_to_named(self, source->type_name, &whole->root));
-    whole->root->is_lenient = source->is_lenient && whole->root != unconverted;
+    if (whole->root && whole->root != unconverted)
+        whole->root->is_lenient = source->is_lenient;
     return STATUS_OK;
 }
 

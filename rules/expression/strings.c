@@ -38,9 +38,9 @@ static const char *find_text(text_span text, text_span part) {
 }
 
 static bool is_ascii(text_span text) {
-    char all = 0;
+    unsigned char all = 0;
     for (size_t i = 0; i < text.size; i++)
-        all |= text.data[i];
+        all |= (unsigned char)text.data[i];
     return !(all & 0x80);
 }
 
