@@ -29,7 +29,7 @@ static void mark_columns(hints *self, const reading *context, const name_index *
         if (!strcmp(given->items[i].name, "columns"))
             self->names_others |= !mark_named(names, given->items[i].value, self->wanted);
     /* The message about a wrong name needs the right ones. But one file of many may lack it. */
-    bool all = !option_text(given, "columns", NULL) ||
+    bool all = !option_text(given, "columns", NULL) || option_flag(given, "is-checked", false) ||
                (self->names_others && context->source == context->run->source &&
                 !option_flag(given, "columns-may-lack", false));
     for (const phrase *each = self->condition.tree.newest; each; each = each->older)
@@ -162,7 +162,7 @@ status hints_append_condition(const hints *self, const reading *context,
                               const condition_spelling *spelling, buffer *to, error *err) {
     size_t start = to->size;
     /* Rows are checked before they are filtered. */
-    if (context->run->rejects_path || context->run->checks_in_order ||
+    if (context->run->rejects_path || option_flag(&context->source->options, "is-checked", false) ||
         !append_condition(self, &self->condition, spelling, &(size_t){LIMIT_PARTS}, to) ||
         to->size - start > LIMIT_CONDITION_BYTES)
         to->size = start;

@@ -1,5 +1,6 @@
 /* What a source's options "columns" and "filter" tell its reader: the columns and rows that later
- * steps would drop anyway. A reader may leave out any of them, or none. */
+ * steps would drop anyway. A reader may leave out any of them, or none. With "is-checked", a
+ * schema's constraints must see them first. */
 #ifndef INTO_GRAPH_HINTS_H
 #define INTO_GRAPH_HINTS_H
 

@@ -291,8 +291,10 @@ static status plan_rejects(request *self, error *err) {
     plan->most_rejects = option_number(given, "max-rejects", UINT64_MAX);
     plan->dry = option_flag(given, "dry-run", false);
     plan->checks_in_order = constraints_need_order(&self->schema.checks);
-    if (self->schema.checks.count)
+    if (self->schema.checks.count) {
         add_step(plan, &check_step, &self->schema.checks, NULL);
+        TRY(options_add(&self->source.options, "is-checked", "true", err));
+    }
     if (plan->rejects_path && uri_is_stream(plan->rejects_path) &&
         (!plan->job->rejects || strcmp(plan->rejects_path, "-") != 0))
         return FAIL(err, STATUS_USAGE, "--rejects takes a file, not a stream");

@@ -114,6 +114,13 @@ def test_sqlite_values_of_another_kind_are_still_seen(folder):
     folder.refuses("cannot compare json", "a.db", "a.csv", "--filter", "s = 'b'")
 
 
+@pytest.mark.parametrize("words", [("--columns", "a"), ("--filter", "a = 1")])
+def test_constraints_see_what_would_be_dropped(folder, words):
+    folder.into(folder.write("a.csv", "a,b\n" + "1,5\n" * COUNT + "2,-1\n"), "a.db::t")
+    folder.write("s.json", '[{"name": "a"}, {"name": "b", "constraints": {"minimum": 0}}]')
+    folder.refuses("below the minimum", "a.db", "b.csv", "--schema", "s.json", *words)
+
+
 def test_postgresql(folder, pg):
     pg.sql(
         'CREATE TABLE t(id int, n bigint, f float8, d numeric(9,2), s text COLLATE "und-x-icu",'
