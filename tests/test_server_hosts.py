@@ -129,3 +129,22 @@ def test_a_connection_to_a_folder_holds(folder, root):
         for uri in ("@in/../orders.csv", "@in/%2e%2E/orders.csv"):
             discover(daemon, uri, 403)
         discover(daemon, "@in", 400)
+
+
+def test_a_connection_keeps_its_keys_and_its_prefix(folder, s3):
+    s3.put("private.csv", "a\n1\n")
+    options = {"endpoint": s3.server.url, "access-key-id": USER, "secret-access-key": "${SECRET}"}
+    folder.write("names.json", json.dumps({"lake": {"uri": s3 / "in/", "options": options}}))
+    words = ["--allow", f"{HOST}:{s3.server.port}", "--connections", folder / "names.json"]
+    with serving(folder, *words, SECRET=PASSWORD) as daemon:
+        answers = [
+            daemon.ask("/v1/stream?from=csv&target=@lake/a.parquet", ORDERS),
+            daemon.ask("/v1/convert", {"source": "@lake/*.parquet", "target": "@lake/set/"}),
+            daemon.outcome(daemon.submit({"source": "@lake/set/", "target": "@lake/b.csv"})),
+            discover(daemon, "@lake/absent.csv", 404),
+            discover(daemon, "@lake/../private.csv", 403),
+            discover(daemon, "@lake/a.parquet", 403, endpoint=s3.server.url),
+            discover(daemon, s3 / "private.csv", 403, endpoint=s3.server.url),
+        ]
+    assert s3.get("in/b.csv").count(b"\n") == ORDERS.count(b"\n")
+    assert PASSWORD not in json.dumps(answers) and s3.name not in json.dumps(answers[:-1])
