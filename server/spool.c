@@ -135,7 +135,8 @@ static status account(const spooled *self, uint64_t before_bytes, uint64_t size_
     spool *owner = self->owner;
     if (self->bytes)
         owner->memory_bytes += size_bytes - before_bytes;
-    bool fits = (owner->used_bytes += size_bytes - before_bytes) <= owner->limit_bytes;
+    uint64_t growth = size_bytes - before_bytes;
+    bool fits = atomic_fetch_add(&owner->used_bytes, growth) + growth <= owner->limit_bytes;
     return fits || size_bytes <= before_bytes ? STATUS_OK : spool_refuse(owner, err);
 }
 
