@@ -23,8 +23,8 @@
 #define HEADROOM_BYTES (512 * MIB)
 /* With these, the next small call finds its blocks at hand and its buffers mapped. */
 #define MALLOC_SETTINGS                                                                            \
-    "GLIBC_TUNABLES=glibc.malloc.tcache_count=64:glibc.malloc.mxfast=0:"                           \
-    "glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=8388608"
+    ("GLIBC_TUNABLES=glibc.malloc.tcache_count=64:glibc.malloc.mxfast=0:"                          \
+     "glibc.malloc.mmap_threshold=4194304:glibc.malloc.trim_threshold=8388608")
 #define LIMIT_ANSWER_BYTES (256 * MIB)
 
 enum {

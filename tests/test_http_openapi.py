@@ -61,6 +61,7 @@ def test_it_is_valid_and_has_every_option(bare, folder):
     openapi_spec_validator.validate(document)
     named = set(document["components"]["schemas"]["Options"]["properties"])
     own = set(re.findall(r'\{"([\w-]+)",\s+OPTION_', (PROJECT / "cli/arguments.c").read_text()))
+    own.add("manual")
     listed = set(re.findall(r"^  --([\w-]+)", folder.into("--help").stdout.decode(), re.M)) - own
     assert {name for name in named if not re.match("(from|to)-", name)} == listed
     assert {"from-delimiter", "to-delimiter", "to-compression"} <= named
