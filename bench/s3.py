@@ -2,7 +2,8 @@
 
 Run it with the test tools on PATH: .tools/bin/python bench/s3.py [FILE.csv ...]
 Without files it makes up two tables. The peers run in this process, so their start does not count.
-The server shares the cores with each tool, and its processor time is shown too.
+The server shares the cores with each tool. Each cell has the seconds that passed, and in brackets
+the processor time of the tool and of the server.
 """
 
 import os
@@ -88,9 +89,10 @@ def by_pyarrow(source: str, target: str) -> None:
     pyarrow.parquet.write_table(rows, target, filesystem=store)
 
 
-def server_seconds(server: subprocess.Popen[bytes]) -> float:
+def read_clocks(server: subprocess.Popen[bytes]) -> tuple[float, float, float]:
     fields = Path(f"/proc/{server.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    served = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    return time.perf_counter(), sum(os.times()[:4]), served
 
 
 def measure(server: subprocess.Popen[bytes], file: Path) -> None:
@@ -101,12 +103,14 @@ def measure(server: subprocess.Popen[bytes], file: Path) -> None:
     }
     store, source = arrow_store(), f"bench/{file.name}"
     pyarrow.fs.copy_files(str(file), source, destination_filesystem=store)
-    laps: dict[str, list[tuple[float, float]]] = {name: [] for name in tools}
+    laps: dict[str, list[tuple[float, ...]]] = {name: [] for name in tools}
     for _ in range(LAPS):
         for name, tool in tools.items():
-            began, busy = time.perf_counter(), server_seconds(server)
+            before = read_clocks(server)
             tool(source, f"bench/{name}.parquet")
-            laps[name].append((time.perf_counter() - began, server_seconds(server) - busy))
+            laps[name].append(
+                tuple(b - a for a, b in zip(before, read_clocks(server), strict=True))
+            )
     counts = {
         pyarrow.parquet.read_metadata(f"bench/{name}.parquet", filesystem=store).num_rows
         for name in tools
@@ -123,7 +127,7 @@ def measure(server: subprocess.Popen[bytes], file: Path) -> None:
         "--replace",
     ]
     peak_kib = int(subprocess.run(command, check=True, capture_output=True).stderr.split()[-1])
-    cells = [f"{seconds:.2f} s ({busy:.2f})" for seconds, busy in medians.values()]
+    cells = [f"{wall:.2f} ({own:.2f} + {served:.2f})" for wall, own, served in medians.values()]
     ratio = min(medians["polars"], medians["pyarrow"])[0] / medians["into"][0]
     print(f"| {file.name} | {' | '.join(cells)} | {ratio:.1f}x | {peak_kib // 1024} MiB |")
 
@@ -137,7 +141,7 @@ def main(files: list[Path]) -> None:
         (folder / "store").mkdir()
         server = start_server(folder / "store")
         try:
-            print("| CSV | into (server) | Polars (server) | PyArrow (server) | Ahead | Memory |")
+            print("| CSV | into | Polars | PyArrow | Ahead | Memory |")
             print("|---|---|---|---|---|---|")
             for file in files:
                 measure(server, file)
