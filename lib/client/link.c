@@ -213,8 +213,7 @@ static status perform(transfer *self, error *err) {
     CURLMcode failure = curl_multi_add_handle(all, self->curl);
     curl_off_t shown_microseconds = 0;
     int running = 1;
-    while (!failure && !(failure = curl_multi_perform(all, &running)) && running &&
-           !check_cancel(self, err)) {
+    while (!failure && !curl_multi_perform(all, &running) && running && !check_cancel(self, err)) {
         curl_off_t microseconds = 0;
         curl_easy_getinfo(self->curl, CURLINFO_TOTAL_TIME_T, &microseconds);
         if (self->link->what->context->progress &&

@@ -81,7 +81,7 @@ static status add_option(operands *self, const graph *known, const char *name, c
         return STATUS_OK;
     if (!strcmp(spec->value, "NAME=URI") && strchr(value, '='))
         return add_uri(self, known, role, strchr(value, '=') + 1, err);
-    return strcmp(spec->value, "FILE") || uri_is_stream(value)
+    return strcmp(spec->value, "FILE") != 0 || uri_is_stream(value)
                ? STATUS_OK
                : add_path(self, role, value, strlen(value), err);
 }
