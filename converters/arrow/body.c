@@ -195,10 +195,10 @@ static status unpack_all(unpacking *work, error *err) {
 }
 
 static status unpack(body *self, flat_table compression, error *err) {
-    int64_t code = flat_number(compression, 0, 1, COMPRESSION_LZ4);
-    if ((code != COMPRESSION_LZ4 && code != COMPRESSION_ZSTD) || flat_number(compression, 1, 1, 0))
+    int64_t code = flat_number(compression, 0, 1, BODY_LZ4);
+    if ((code != BODY_LZ4 && code != BODY_ZSTD) || flat_number(compression, 1, 1, 0))
         return FAIL(err, STATUS_DATA, "its buffers are compressed with neither lz4 nor zstd");
-    unpacking work = {self, code == COMPRESSION_LZ4 ? &lz4_decoder : &zstd_decoder,
+    unpacking work = {self, code == BODY_LZ4 ? &lz4_decoder : &zstd_decoder,
                       memory_new(self->buffer_count, sizeof(packed_range))};
     status result = work.packed ? unpack_all(&work, err) : FAIL_MEMORY(err);
     memory_free(work.packed);

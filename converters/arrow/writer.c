@@ -209,7 +209,7 @@ static status write_metadata(arrow_writer *self, error *err) {
         flat_link_slot(
             to, records, RECORDS_COMPRESSION,
             flat_add_table(
-                to, &(int64_t){self->codec == CODEC_ZSTD ? COMPRESSION_ZSTD : COMPRESSION_LZ4}, 1));
+                to, &(int64_t){self->codec == CODEC_ZSTD ? BODY_ZSTD : BODY_LZ4}, 1));
     if (all->variadic_counts.size)
         flat_link_slot(
             to, records, RECORDS_VARIADIC_COUNTS,

@@ -57,8 +57,8 @@ typedef enum message_kind {
 } message_kind;
 
 enum {
-    COMPRESSION_LZ4,
-    COMPRESSION_ZSTD
+    BODY_LZ4,
+    BODY_ZSTD
 };
 
 enum {
