@@ -52,6 +52,10 @@ static status add_option(request *self, const cJSON *given, error *err) {
     snprintf(name, sizeof name, "%s", given->string);
     for (char *at = name; (at = strchr(at, '_'));)
         *at = '-';
+    /* A document, in the place of columns, is for the server that sorts by it. */
+    if (!strcmp(name, "sort") && cJSON_IsString(given) &&
+        given->valuestring[strspn(given->valuestring, " ")] == '{')
+        snprintf(name, sizeof name, "from-sort");
     TRY(option_lookup(&self->graph, name, &spec, err));
     if (cJSON_IsNull(given))
         return STATUS_OK;

@@ -208,8 +208,7 @@ static status write_metadata(arrow_writer *self, error *err) {
     if (self->codec)
         flat_link_slot(
             to, records, RECORDS_COMPRESSION,
-            flat_add_table(
-                to, &(int64_t){self->codec == CODEC_ZSTD ? BODY_ZSTD : BODY_LZ4}, 1));
+            flat_add_table(to, &(int64_t){self->codec == CODEC_ZSTD ? BODY_ZSTD : BODY_LZ4}, 1));
     if (all->variadic_counts.size)
         flat_link_slot(
             to, records, RECORDS_VARIADIC_COUNTS,
