@@ -152,9 +152,10 @@ def by_into(job: Job, sources: dict[str, Path], target: Path) -> None:
     plan = target.with_name("plan.json")
     plan.write_text(json.dumps({"rules": job.rules}))
     inputs = [f"--input={name}={path}" for name, path in sources.items()]
-    words = ["run", plan, *inputs, f"--output=joined={target}"]
+    words = ["run", str(plan), *inputs, f"--output=joined={target}"]
     subprocess.run(
-        [INTO, *(words if others else [sources[first], target, "--plan", plan])], check=True
+        [INTO, *(words if others else [str(sources[first]), str(target), "--plan", str(plan)])],
+        check=True,
     )
 
 

@@ -261,33 +261,42 @@ static void put_flags(const records *self, const char *bits, bool wanted, size_t
     }
 }
 
-status records_encode(records *self, const record_format *format, const batch *rows, error *err) {
-    plan made;
-    TRY(make_plan(self, format, rows, &made, err));
-    const plan with = made;
-    size_t length = rows->length;
-    size_t tag_bytes = format->tag_bytes;
-    buffer_reset(&self->bytes);
-    if (!buffer_reserve(&self->bytes, with.most_bytes) ||
-        !buffer_resize(&self->starts, length * sizeof(uint32_t)))
-        return FAIL_MEMORY(err);
+/* Returns the end of the records. A lone key is passed by value, so that it stays in registers. */
+static ALWAYS_INLINE char *put_rows(const records *self, const plan with, size_t tag_bytes,
+                                    bool has_one_key, const source key) {
     uint32_t *starts = (uint32_t *)self->starts.data;
     char *base = self->bytes.data;
     char *to = base;
-    for (size_t row = 0; row < length; row++) {
+    for (size_t row = 0, length = self->count; row < length; row++) {
         char *record = to;
         starts[row] = (uint32_t)(record - base);
         to += RECORD_HEAD_BYTES;
-        for (size_t i = 0; i < with.key_count; i++)
-            to = put_key(to, &with.keys[i], row);
+        for (size_t i = 0; i < (has_one_key ? 1 : with.key_count); i++)
+            to = put_key(to, has_one_key ? &key : &with.keys[i], row);
         size_t key_size = (size_t)(to - record) - RECORD_HEAD_BYTES;
         if (with.flag_bytes)
             to = put_values(to, &with, row);
-        to = put_zeros(to, tag_bytes);
+        if (tag_bytes)
+            to = put_zeros(to, tag_bytes);
         record_set_sizes(record, (size_t)(to - record), key_size);
     }
-    self->bytes.size = (size_t)(to - base);
-    self->count = length;
+    return to;
+}
+
+status records_encode(records *self, const record_format *format, const batch *rows, error *err) {
+    plan with;
+    TRY(make_plan(self, format, rows, &with, err));
+    buffer_reset(&self->bytes);
+    if (!buffer_reserve(&self->bytes, with.most_bytes) ||
+        !buffer_resize(&self->starts, rows->length * sizeof(uint32_t)))
+        return FAIL_MEMORY(err);
+    self->count = rows->length;
+    const char *end = with.key_count != 1
+                          ? put_rows(self, with, format->tag_bytes, false, (source){0})
+                      : with.flag_bytes || format->tag_bytes
+                          ? put_rows(self, with, format->tag_bytes, true, *with.keys)
+                          : put_rows(self, (plan){0}, 0, true, *with.keys);
+    self->bytes.size = (size_t)(end - self->bytes.data);
 
     const size_t *values = (const size_t *)format->values.data;
     size_t count = format->values.size / sizeof *values;
