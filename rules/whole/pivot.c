@@ -193,11 +193,11 @@ static status cells_write(void *state, void *lane, batch *rows, error *err) {
     pivoting *self = state;
     const pivot_lane *mine = lane;
     const column *values = &rows->children[self->index_count + 1];
-    const column *counts = rows->child_count > self->index_count + 2 ? values + 1 : NULL;
+    bool has_counts = rows->child_count > self->index_count + 2;
     for (size_t row = 0; row < rows->length; row++) {
         const char *index = records_at(&mine->index, row);
         size_t number = lookup_numbers(&mine->found)[row];
-        if (counts && column_integer(counts, row) > 1) {
+        if (has_counts && column_integer(values + 1, row) > 1) {
             const char *name = self->names.children[number].name;
             error_hint(err, "Say how to combine them with 'aggregation', such as sum.");
             return FAIL(err, STATUS_UNFIT, "several rows have a value for one cell of '%s'",
