@@ -6,7 +6,6 @@ Run it with the test tools, curl and wrk: .tools/bin/python bench/service.py lar
 import os
 import re
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -52,20 +51,22 @@ def loopback(source: Path, result: Path) -> None:
         server.join()
 
 
-def seconds_of(work: Callable[[], object]) -> float:
+def seconds_of(work: Callable[[], object], daemon: int) -> tuple[float, float]:
+    """By the clock, and of all processors' time, which other load on the machine changes less."""
+    before = sum(os.times()[:4]) + processor_seconds(daemon)
     began = time.perf_counter()
     work()
-    return time.perf_counter() - began
+    took = time.perf_counter() - began
+    time.sleep(0.1)  # for the daemon to free its spool
+    return took, sum(os.times()[:4]) + processor_seconds(daemon) - before
 
 
-def large(folder: Path, url: str) -> None:
+def large(folder: Path, url: str, daemon: int) -> None:
     table = readings(np.random.default_rng(1), 2_500_000)
     table.write_csv(folder / "a.csv")
     table.write_parquet(folder / "a.parquet")
-    print(
-        "| Conversion | MB in, out | Command | Loopback | HTTP | (HTTP - loopback) / command |"
-        "\n|---|---|---|---|---|---|"
-    )
+    print("| Conversion | Time | Command | Loopback | HTTP | (HTTP - loopback) / command |")
+    print("|---|---|---|---|---|---|")
     for kind, to in (("csv", "jsonl"), ("csv", "parquet"), ("parquet", "csv")):
         source, result = folder / f"a.{kind}", folder / f"result.{to}"
         ways: list[Callable[[], object]] = [
@@ -76,14 +77,13 @@ def large(folder: Path, url: str) -> None:
         laps = []
         for _ in range(LAPS):
             result.unlink(missing_ok=True)
-            laps.append([seconds_of(way) for way in ways])
-            time.sleep(0.2)  # for the daemon to free its spool
-        alone, moving, served = (statistics.median(each) for each in zip(*laps, strict=True))
-        sizes = f"{source.stat().st_size / 1e6:.0f}, {result.stat().st_size / 1e6:.0f}"
-        print(
-            f"| {kind} to {to} | {sizes} | {alone:.3f} s | {moving:.3f} s | {served:.3f} s "
-            f"| {(served - moving) / alone:.2f} |"
-        )
+            laps.append([seconds_of(way, daemon) for way in ways])
+        sizes = f"{source.stat().st_size / 1e6:.0f} MB of {kind} to {to}"
+        for clock, (alone, moving, served) in zip(
+            ("clock", "processor"), np.median(laps, axis=0).T, strict=True
+        ):
+            times = f"{alone:.3f} s | {moving:.3f} s | {served:.3f} s"
+            print(f"| {sizes} | {clock} | {times} | {(served - moving) / alone:.2f} |")
 
 
 def load(name: str, url: str, script: Path, server: int) -> None:
@@ -134,7 +134,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory(dir=sys.argv[2] if len(sys.argv) > 2 else None) as scratch:
         own = free_port()
         with running(intod(Path(scratch), own), Path(scratch) / "log") as started:
-            if sys.argv[1] == "large":
-                large(Path(scratch), f"http://{HOST}:{own}")
-            else:
-                small(Path(scratch), f"http://{HOST}:{own}", started.pid)
+            measure = large if sys.argv[1] == "large" else small
+            measure(Path(scratch), f"http://{HOST}:{own}", started.pid)
