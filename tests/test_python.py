@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import datetime as dt
+import enum
 import json
 import os
 import random
@@ -11,6 +12,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import uuid
 import warnings
 import zoneinfo
 from collections.abc import Iterator
@@ -414,3 +416,114 @@ def test_it_needs_no_other_package():
     """
     with alone(code) as child:
         assert child.communicate(timeout=60)[0] == "[(1,), (2,)]\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "printed"),
+    [
+        ("next(rows)", ""),
+        ("with pool(1): print(sum(1 for _ in rows))", "1000000\n"),
+        ("with pool(1): del rows", ""),
+        ("os.fork() or sys.exit(); os.wait(); print(sum(1 for _ in rows))", "1000000\n"),
+        (
+            "if not os.fork():\n try: list(rows)\n except RuntimeError: print('no')\nelse: os.wait()",
+            "no\n",
+        ),
+    ],
+)
+def test_an_iterator_meets_the_exit_and_forks(folder, code, printed):
+    folder.write("a.csv", "a\n" + "1\n" * 1_000_000)
+    start = """import collections.abc, into, multiprocessing, os, sys
+pool = multiprocessing.get_context("fork").Pool
+rows = into.into(collections.abc.Iterator, "a.csv")
+"""
+    with alone(start + code) as child:
+        try:
+            assert (child.communicate(timeout=60)[0], child.returncode) == (printed, 0)
+        finally:
+            child.kill()
+
+
+def test_what_is_masked_is_null():
+    assert into(list, np.ma.array([1, 2], mask=[0, 1])) == [1, None]
+    assert into(list, np.ma.array([[1, 2]], mask=[[1, 0]])) == [(None, 2)]
+    records = np.ma.array([("a", 2.5)], mask=[(0, 1)], dtype=[("s", "U1"), ("f", "f8")])
+    assert into(list, records, row_type="dict") == [{"s": "a", "f": None}]
+
+
+def objects(*values):
+    return pd.Series(values, dtype=object)
+
+
+def test_a_frame_of_awkward_columns():
+    day, hour = dt.date(2020, 1, 1), dt.datetime(2020, 1, 1, 5)
+    frame = pd.DataFrame(
+        {
+            "mixed": objects(1, "a"),
+            "gap": np.array([0.5, np.nan], "f4"),
+            "month": pd.PeriodIndex(["2020-01", None], freq="M"),
+            "sparse": pd.arrays.SparseArray([1, 0]),
+            "fine": objects(pd.Timestamp(1), None),
+            "times": objects([day, hour], None),
+            "zones": objects(hour, hour.replace(tzinfo=dt.UTC)),
+            "nested": objects({"a": np.array([1, 2])}, None),
+        }
+    )
+    table = into(pa.Table, frame)
+    assert (table["gap"].type, table["fine"][0].value) == (pa.float32(), 1)
+    assert into(list, table.drop_columns("fine")) == [
+        (
+            1,
+            0.5,
+            "2020-01",
+            1,
+            ["2020-01-01", "2020-01-01T05:00:00"],
+            "2020-01-01T05:00:00",
+            {"a": [1, 2]},
+        ),
+        ("a", None, None, 0, None, "2020-01-01T05:00:00Z", None),
+    ]
+    assert into(list, frame["mixed"]) == [1, "a"]
+    with pytest.raises(package.DataError, match="column 'column_1'"):
+        into(list, objects(dt.time(5, tzinfo=dt.UTC)))
+
+
+@pytest.mark.filterwarnings("ignore:.*repeated name")
+def test_awkward_names_of_a_frame(df):
+    def names(frame):
+        return into(pa.Table, frame).column_names
+
+    assert names(df.groupby("name").agg({"id": ["sum", "max"]})) == ["name", "id_sum", "id_max"]
+    assert names(df[["id", "id"]]) == ["id", "id_2"]
+    assert names(df.set_index("id", drop=False)) == ["id", "id_2", "name", "balance"]
+    assert (
+        into(list, (row for _, row in df.iterrows()), select=df.columns, limit=np.int64(9))
+        == ACCOUNTS
+    )
+
+
+def test_json_and_uuids_come_into_a_frame():
+    rows = [{"v": 1, "l": [1, "a"], "n": 1}, {"v": {"a": "b"}, "l": None, "n": None}]
+    for frame in [
+        into(pd.DataFrame, rows),
+        pd.concat(into(chunks(pd.DataFrame), rows, chunksize=1)),
+    ]:
+        assert (frame.to_dict("records"), list(frame.index)) == (rows, [0, 1])
+    ids = pd.DataFrame({"id": [uuid.UUID(int=5)]})
+    assert into(pd.DataFrame, ids).equals(ids)
+
+
+def test_values_that_stand_for_plain_ones(folder):
+    colour = enum.Enum("Colour", {"RED": "red"})
+    row = (colour.RED, uuid.UUID(int=0), folder.path, np.str_("a"), collections.OrderedDict(a=1))
+    assert into(list, [row]) == [("red", str(row[1]), str(folder.path), "a", {"a": 1})]
+    assert into(list, {1.5: np.array(["a"]), 2: pa.array([1])}, row_type="dict") == [
+        {"1.5": "a", "2": 1}
+    ]
+    assert (
+        into(list, pa.array([{"x": 1, "y": 2}]))
+        == into(list, pl.Series([{"x": 1, "y": 2}]))
+        == [(1, 2)]
+    )
+    with pytest.raises(package.UsageError, match="dry run"):
+        into(list, [1], dry_run=True)

@@ -13,7 +13,7 @@ import os
 import sys
 import tempfile
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, TypeVar, overload
 
 from . import _targets
@@ -85,7 +85,9 @@ def _plain(value: Any) -> Any:
             f"{name}={str(each).lower() if isinstance(each, bool) else each}"
             for name, each in value.items()
         ]
-    if isinstance(value, list | tuple):
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
         return [_plain(each) for each in value]
     if isinstance(value, float):
         return repr(value)
@@ -110,8 +112,11 @@ class Chunks(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         is_frame = _is_kind(self._kind, "pandas", "DataFrame")
-        for table in self._tables():
-            yield _targets.chunk_frame(table) if is_frame else into(self._kind, table)
+        for number, table in enumerate(self._tables()):
+            if is_frame:
+                yield _targets.chunk_frame(table, number * self._row_count)
+            else:
+                yield into(self._kind, table)
 
 
 class _ChunksOf(Generic[T]):
@@ -196,6 +201,8 @@ def into(target: Any, source: Any, **options: Any) -> Any:
         if asked.server and not isinstance(source, str | os.PathLike) and not rows.file:
             rows = _through_file(rows, _Options({}))
         return rows.convert(asked.call(), os.fsdecode(target), asked.engine)
+    if asked.engine.get("dry-run"):
+        raise UsageError("a dry run gives no rows")
     if asked.server and isinstance(source, str | os.PathLike):
         rows, asked = _through_file(rows, asked), _Options({})
     asked.server = None

@@ -84,6 +84,9 @@ class _Released(ctypes.Structure):
         if self.release:
             self.release(ctypes.addressof(self))
 
+    def forget(self) -> None:
+        self.release = _RELEASE()
+
     __del__ = close
 
 
@@ -139,6 +142,7 @@ class Call:
         self, progress: Progress | None = None, server: str | None = None, token: str | None = None
     ) -> None:
         self._cancel = c_int(0)
+        self._process = os.getpid()
         self._raised: BaseException | None = None
         self._progress = progress
         self._capsule: object = None
@@ -158,6 +162,16 @@ class Call:
 
     def cancel(self) -> None:
         self._cancel.value = 1
+
+    def is_forked(self) -> bool:
+        """Then its threads are in another process."""
+        return os.getpid() != self._process
+
+    def refuse_forked(self) -> None:
+        if self.is_forked():
+            raise RuntimeError(
+                "these rows belong to the parent process: call into() after the fork"
+            )
 
     def give_rows(self, capsule: object) -> None:
         self._capsule = capsule

@@ -2,11 +2,14 @@
 
 import contextlib
 import dataclasses
+import datetime
+import decimal
 import io
 import itertools
 import os
 import sys
 import tempfile
+import uuid
 import weakref
 from collections.abc import Callable, Iterable, Mapping
 from importlib.util import find_spec
@@ -14,6 +17,7 @@ from typing import IO, Any
 
 from . import _rows
 from ._native import Call, Report, conclude
+from ._rows import is_a
 
 
 @dataclasses.dataclass
@@ -36,12 +40,6 @@ class Source:
     def convert(self, call: Call, target: str, options: Report, command: str = "convert") -> Report:
         request = {"source": self.uri, "target": target, "options": self.options | options}
         return conclude(call.begin(lambda: self.attach(call).perform(command, request))())
-
-
-def is_a(value: object, module: str, *names: str) -> bool:
-    """Without importing the module: if nobody has, the value is none of its."""
-    found = sys.modules.get(module)
-    return found is not None and isinstance(value, tuple(getattr(found, name) for name in names))
 
 
 def _is_table(value: object) -> bool:
@@ -69,7 +67,8 @@ def _spooled(format_name: str, write: Callable[[IO[bytes]], object], **members: 
 
 
 def _of_rows(rows: Iterable[Any], names: Iterable[str] = (), is_flat: bool = False) -> Source:
-    options = {"from-names": list(names)} if names else {}
+    names = list(map(str, names))
+    options = {"from-names": names} if names else {}
     return _spooled("python", lambda to: _rows.write(rows, to), options=options, is_flat=is_flat)
 
 
@@ -91,6 +90,8 @@ def _of_iterable(items: Iterable[Any]) -> Source:
         return _of_rows(rows)
     if isinstance(first, Mapping):
         return _of_rows(map(dict, rows))
+    if is_a(first, "pandas", "Series"):
+        return _of_rows(row.to_dict() for row in rows)
     if dataclasses.is_dataclass(first):
         return _of_rows(map(dataclasses.asdict, rows))
     if is_a(first, "numpy", "ndarray"):
@@ -102,23 +103,62 @@ def _of_iterable(items: Iterable[Any]) -> Source:
     )
 
 
+# PyArrow would cut the nanoseconds or the zone of a time, and a datetime among dates.
+_EXACT_IN_PYARROW = {str, bytes, bool, int, float, decimal.Decimal, datetime.date, uuid.UUID}
+
+
+def _usual_column(column: Any) -> Any:
+    """PyArrow has no sparse column, and would give a period as its number."""
+    if is_a(column.dtype, "pandas", "SparseDtype"):
+        column = column.sparse.to_dense()
+    if is_a(getattr(column.dtype, "categories", column).dtype, "pandas", "PeriodDtype"):
+        return column.astype(str).astype(object).where(column.notna(), None)
+    return column
+
+
+def _arrow_column(name: str, column: Any) -> Any:
+    import pyarrow
+
+    kinds = set(map(type, column.dropna())) if column.dtype == "object" else set()
+    if len(kinds) <= 1 and kinds <= _EXACT_IN_PYARROW:
+        with contextlib.suppress(pyarrow.ArrowException, OverflowError):
+            return pyarrow.array(column, from_pandas=True)
+    rows = _of_rows(zip(_values(column)), [name])
+    return pyarrow.table(rows.attach(Call()).read(rows.uri, rows.options, whole=True)).column(0)
+
+
+def _values(column: Any) -> Iterable[Any]:
+    return (None if lacks else each for each, lacks in zip(column, column.isna(), strict=True))
+
+
 def _of_pandas(frame: Any) -> Source:
     """An index counts as columns if it has names, or holds something other than integers."""
     is_flat = frame.ndim == 1
     frame = frame.to_frame(frame.name or "column_1") if is_flat else frame
     is_named = any(name is not None for name in frame.index.names)
     if is_named or (len(frame) and frame.index.dtype.kind not in "iu"):
-        frame, is_flat = frame.reset_index(), False
-    if find_spec("pyarrow"):
-        import pyarrow
+        frame, is_flat = frame.reset_index(allow_duplicates=True), False
+    names = [
+        "_".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+        for name in frame.columns
+    ]
+    columns = [_usual_column(column) for _, column in frame.items()]
+    if not find_spec("pyarrow"):
+        return _of_rows(zip(*map(_values, columns), strict=True), names, is_flat)
+    import pyarrow
 
-        # PyArrow would cut a datetime among dates, so mixed objects go by the engine's rules.
-        objects = [column for _, column in frame.items() if column.dtype == "object"]
-        if all(len(set(map(type, column.dropna()))) <= 1 for column in objects):
-            with contextlib.suppress(pyarrow.ArrowException, OverflowError):
-                table = pyarrow.Table.from_pandas(frame, preserve_index=False)
-                return Source(export=table.__arrow_c_stream__, is_flat=is_flat)
-    return _of_rows(frame.itertuples(index=False, name=None), list(map(str, frame.columns)))
+    table = pyarrow.table(list(map(_arrow_column, names, columns)), names)
+    return Source(export=table.__arrow_c_stream__, is_flat=is_flat)
+
+
+def _of_array(array: Any) -> Source:
+    names = array.dtype.names
+    is_flat = array.ndim == 1 and names is None
+    # A file of NumPy's has no mask.
+    if is_a(array, "numpy.ma", "MaskedArray") and any(array.mask.tobytes()):
+        rows = zip(*(array[name] for name in names), strict=True) if names else array
+        return _of_rows(rows, names or (), is_flat)
+    return _spooled("npy", lambda to: sys.modules["numpy"].save(to, array), is_flat=is_flat)
 
 
 def source_of(given: Any) -> Source:
@@ -127,12 +167,16 @@ def source_of(given: Any) -> Source:
     if is_a(given, "pandas", "DataFrame", "Series"):
         return _of_pandas(given)
     if is_a(given, "numpy", "ndarray"):
-        is_flat = given.ndim == 1 and given.dtype.names is None
-        return _spooled("npy", lambda to: sys.modules["numpy"].save(to, given), is_flat=is_flat)
+        return _of_array(given)
     if is_a(given, "pyarrow", "Array"):
         given = sys.modules["pyarrow"].chunked_array([given])
     if hasattr(given, "__arrow_c_stream__"):
         is_flat = is_a(given, "pyarrow", "ChunkedArray") or is_a(given, "polars", "Series")
+        if (
+            is_flat
+            and str(given.type if hasattr(given, "type") else given.dtype)[:6].lower() == "struct"
+        ):
+            is_flat = False
         return Source(export=given.__arrow_c_stream__, is_flat=is_flat)
     if isinstance(given, Mapping) and all(map(_is_column, given.values())):
         return _of_rows(zip(*given.values(), strict=True), list(given))
