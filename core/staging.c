@@ -61,11 +61,12 @@ static bool target_is_there(const place *target) {
     return !fstatat(target->folder, target->name, &found, AT_SYMLINK_NOFOLLOW);
 }
 
-status staging_open(const job *owner, const char *path, staging *out, error *err) {
+static status open_hidden(const job *owner, const char *path, const char *ending, staging *out,
+                          error *err) {
     *out = (staging){0};
     const place *target = &out->target;
     TRY(place_find(owner, path, &out->target, err));
-    char *name = memory_format(".%.200s.into-tmp", target->name);
+    char *name = memory_format(".%.200s.into-%s", target->name, ending);
     int folder_size = (int)(strlen(target->path) - strlen(target->name));
     out->path = name ? memory_format("%.*s%s", folder_size, target->path, name) : NULL;
     /* What replaces a file stays private until it gets that file's permissions. */
@@ -79,6 +80,26 @@ status staging_open(const job *owner, const char *path, staging *out, error *err
     }
     out->name = name;
     out->target_exists = target_is_there(target);
+    return STATUS_OK;
+}
+
+status staging_open(const job *owner, const char *path, staging *out, error *err) {
+    return open_hidden(owner, path, "tmp", out, err);
+}
+
+status staging_open_next(const job *owner, const char *path, staging *out, error *err) {
+    TRY(open_hidden(owner, path, "next", out, err));
+    out->target_exists = true;
+    return STATUS_OK;
+}
+
+status staging_hand_over(staging *self, staging *first, error *err) {
+    if (renameat(self->target.folder, self->name, first->target.folder, first->name) != 0)
+        return FAIL_SYSTEM(err, "cannot write it");
+    int descriptor = first->descriptor;
+    first->descriptor = self->descriptor;
+    self->descriptor = descriptor;
+    self->committed = true;
     return STATUS_OK;
 }
 

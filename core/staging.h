@@ -17,6 +17,11 @@ typedef struct staging {
 
 /* Waits for the lock. Close the staging also after a failure. */
 MUST_USE status staging_open(const job *owner, const char *path, staging *out, error *err);
+/* A second version of a file that the caller has staged already, and so has the lock of. It is not
+ * committed, but handed over. */
+MUST_USE status staging_open_next(const job *owner, const char *path, staging *out, error *err);
+/* Makes the file that of `first`. What `first` had stays readable until `self` is closed. */
+MUST_USE status staging_hand_over(staging *self, staging *first, error *err);
 /* Puts the file in the target's place, with the owner and permissions of the one it replaces. */
 MUST_USE status staging_commit(staging *self, error *err);
 /* Removes the hidden file unless it was committed. A zeroed staging may be closed. */

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/place.h"
+#include "core/staging.h"
 #include "graph/site.h"
 
 stack stack_of_path(const graph *known, const char *path) {
@@ -49,8 +49,16 @@ static bool has_bytes(const job *owner, const char *path) {
     return S_ISREG(found.st_mode) && found.st_size;
 }
 
+status endpoint_open_staged(const staging *file, job *owner, input **out, error *err) {
+    if (lseek(file->descriptor, 0, SEEK_SET) != 0)
+        return FAIL_SYSTEM(err, "cannot read it");
+    return input_open_descriptor(owner, file->descriptor, out, err);
+}
+
 status endpoint_open_existing(const endpoint *self, job *owner, input **out, error *err) {
     *out = NULL;
+    if (self->earlier)
+        return endpoint_open_staged(self->earlier, owner, out, err);
     if (!self->remote)
         return has_bytes(owner, self->location) ? input_open_path(owner, self->location, out, err)
                                                 : STATUS_OK;

@@ -26,7 +26,8 @@ typedef struct endpoint {
     const char *data_set; /* the folder of the remote data set that it is a new file of; or NULL */
     bool named; /* a named connection: the operator wrote its URI, and `label` does not show that */
     struct session *session; /* borrowed; NULL unless runs share a connection: see graph/store.h */
-    int descriptor;          /* of a stream; borrowed */
+    const struct staging *earlier; /* borrowed; what a plan has written to this file so far */
+    int descriptor;                /* of a stream; borrowed */
     void *handle; /* borrowed; of an end within this process, such as an operator of a plan */
     bool scratch; /* the stream is a file that may be emptied and written again */
 
@@ -52,6 +53,9 @@ MUST_USE status endpoint_input(endpoint *self, job *owner, input **out, error *e
 /* The bytes that a target has now, for a writer that keeps some of them. `*out` is the caller's,
  * and NULL unless there is such a file with bytes. */
 MUST_USE status endpoint_open_existing(const endpoint *self, job *owner, input **out, error *err);
+/* The bytes of a staged file, for the caller to close. */
+MUST_USE status endpoint_open_staged(const struct staging *file, job *owner, input **out,
+                                     error *err);
 void endpoint_forget(endpoint *self);
 /* A zeroed endpoint may be released. */
 void endpoint_release(endpoint *self);

@@ -43,16 +43,18 @@ static status meet_file(const writing *context, error *err) {
 static status open_staged(outflow *self, error *err) {
     writing *context = &self->context;
     const char *path = context->target->location;
-    TRY(staging_open(context->job, path, &self->staging, err));
+    const staging *earlier = context->target->earlier;
+    TRY((earlier ? staging_open_next : staging_open)(context->job, path, &self->staging, err));
     if (self->staging.target_exists) {
         TRY(meet_file(context, err));
-        if (faccessat(self->staging.target.folder, self->staging.target.name, W_OK, AT_EACCESS) !=
-            0)
+        if (!earlier && faccessat(self->staging.target.folder, self->staging.target.name, W_OK,
+                                  AT_EACCESS) != 0)
             return FAIL_SYSTEM(err, "cannot change it");
     }
     if (self->staging.target_exists &&
         (context->mode == IF_EXISTS_APPEND || changes_one_item(context->target))) {
-        TRY(input_open_path(context->job, path, &self->existing[0], err));
+        TRY(earlier ? endpoint_open_staged(earlier, context->job, &self->existing[0], err)
+                    : input_open_path(context->job, path, &self->existing[0], err));
         TRY(show_existing(context, self->existing[0], err));
     }
     return output_open_descriptor(self->staging.descriptor, true, &self->outputs[0], err);

@@ -1,5 +1,7 @@
 #include "lib/plan_call.h"
 
+#include <stdio.h>
+
 #include "lib/report.h"
 #include "rules/yaml/yaml.h"
 
@@ -48,7 +50,9 @@ static status at_plan(status result, const char *name, error *err) {
 /* --input and --output stand for a ReadRule or WriteRule of a named table. */
 static status add_named_end(plan_call *self, const option *given, bool is_target, error *err) {
     const char *mark = strchr(given->value, '=');
-    if (!mark || mark == given->value)
+    /* A URI alone may have the sign among its parameters, and a password before it. */
+    if (!mark || mark == given->value ||
+        memmem(given->value, (size_t)(mark - given->value), "://", 3))
         return FAIL(err, STATUS_USAGE, "--%s takes NAME=URI", given->name);
     setting wanted = {SETTING_MAP};
     char *name = memory_copy(given->value, (size_t)(mark - given->value));
@@ -129,6 +133,21 @@ static status read_plan(plan_call *self, const cJSON *document, error *err) {
     return plan_values_read(self, cJSON_GetObjectItemCaseSensitive(document, "context"), err);
 }
 
+/* Hints name the options of a conversion, which a plan's run does not take. */
+static void hint_for_plan(status result, error *err) {
+    static const char *const own[] = {"--context", "--env",    "--input",
+                                      "--output",  "--memory", "--help"};
+    bool names_option = result && strstr(err->hint, "--");
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        names_option &= !strstr(err->hint, own[i]);
+    size_t size = strlen(err->hint);
+    if (names_option)
+        snprintf(err->hint + size, sizeof err->hint - size, "%s",
+                 result == STATUS_EXISTS
+                     ? " For a rule that writes, that is its `if_exists`."
+                     : " In a plan, those are `options` of a ReadRule or WriteRule.");
+}
+
 static status run_plan(plan_call *self, const cJSON *document, cJSON *out, error *err) {
     size_t table = NO_TABLE;
     TRY(read_plan(self, document, err));
@@ -140,8 +159,16 @@ static status run_plan(plan_call *self, const cJSON *document, cJSON *out, error
         error_hint(err, "End it with a rule that writes, or add --output NAME=URI.");
         return FAIL(err, STATUS_USAGE, "the plan writes nothing");
     }
-    TRY(plan_rehearse(&self->plan, err));
-    TRY(plan_perform(&self->plan, err));
+    if (self->whole->run.mode != IF_EXISTS_FAIL &&
+        !option_text(&self->whole->general, "output", NULL))
+        return FAIL(
+            err, STATUS_USAGE,
+            "--if-exists, --append and --replace are for --output; a rule has its own `if_exists`");
+    status result = plan_rehearse(&self->plan, err);
+    if (!result)
+        result = plan_perform(&self->plan, err);
+    hint_for_plan(result, err);
+    TRY(result);
     TRY(plan_ends_commit(self, err));
     memory_charge(NULL);
     report_plan(self, out);

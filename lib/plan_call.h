@@ -20,6 +20,14 @@ typedef struct plan_end {
     struct plan_end *next;
 } plan_end;
 
+static inline endpoint *endpoint_of(const plan_end *self) {
+    return self->is_target ? &self->request->target : &self->request->source;
+}
+
+static inline bool is_database(const plan_end *self) {
+    return endpoint_format(endpoint_of(self))->store_symbol;
+}
+
 typedef struct plan_call {
     request *whole;
     const into_context *context;
@@ -29,8 +37,9 @@ typedef struct plan_call {
     char *scratch_folder;
     rule_plan plan;
     plan_end *ends; /* in the order of the rules */
-    buffer checks;  /* a pointer for each CheckRule: see lib/plan_check.c */
-    void *found;    /* see plan_call_inspect() */
+    name_list rejects_places;
+    buffer checks; /* a pointer for each CheckRule: see lib/plan_check.c */
+    void *found;   /* see plan_call_inspect() */
 } plan_call;
 
 /* Runs the request's "plan". */
@@ -60,6 +69,18 @@ extern const rule_kind *const plan_end_rules[];
 extern const rule_kind read_rule, write_rule, request_source_rule, request_target_rule;
 extern const rule_kind check_rule;
 void plan_checks_release(plan_call *self);
+
+/* lib/plan_places.c: sets the place of the latest end, and refuses what the plan could not do
+ * there. */
+MUST_USE status plan_end_locate(plan_call *call, plan_end *self, error *err);
+/* Refuses a file of rejects that the plan uses otherwise. */
+MUST_USE status plan_claim_rejects(plan_call *self, const char *path, error *err);
+/* Whether it is in the folder that lasts for the run. */
+bool plan_end_is_scratch(const plan_end *self);
+/* For two ends in one database. */
+bool plan_end_may_share_table(const plan_end *self, const plan_end *target);
+/* Always fails: the end cannot follow that write. */
+MUST_USE status plan_end_refuse_after(const plan_end *self, const plan_end *earlier, error *err);
 
 /* lib/plan_ends.c. Without a `document`, the end is the request's own. */
 MUST_USE status plan_end_add(const rule *owner, const cJSON *document, bool is_target, error *err);

@@ -39,8 +39,10 @@ static status check(const rule *owner, error *err) {
     TRY(given_schema_pin(&self->schema, &self->types, err));
     if (setting_find(owner->settings, "max_rejects") && !setting_find(owner->settings, "rejects"))
         return FAIL(err, STATUS_USAGE, "'max_rejects' needs 'rejects'");
-    return plan_values_fill(call, setting_text(owner->settings, "rejects", ""), &self->rejects_path,
-                            err);
+    TRY(plan_values_fill(call, setting_text(owner->settings, "rejects", ""), &self->rejects_path,
+                         err));
+    return self->rejects_path.size ? plan_claim_rejects(call, buffer_text(&self->rejects_path), err)
+                                   : STATUS_OK;
 }
 
 static status apply(const rule *owner, flow *const *inputs, flow **outputs, error *err) {
@@ -51,6 +53,7 @@ static status apply(const rule *owner, flow *const *inputs, flow **outputs, erro
     checking *self = *found;
     flow *kept = NULL;
     flow *typed = NULL;
+    flow *checked = NULL;
     /* Checks count rows as their reader gave them, and rejects belong to a reading of their own. */
     TRY(flow_keep(inputs[0], &kept, err));
     flow_set_rejects(kept, self->rejects_path.size ? buffer_text(&self->rejects_path) : NULL,
@@ -58,7 +61,11 @@ static status apply(const rule *owner, flow *const *inputs, flow **outputs, erro
                      constraints_need_order(&self->schema.checks));
     status result = flow_add_step(kept, &retype_step, &self->types, NULL, &typed, err);
     if (!result)
-        result = flow_add_step(typed, &check_step, &self->schema.checks, NULL, outputs, err);
+        result = flow_add_step(typed, &check_step, &self->schema.checks, NULL, &checked, err);
+    /* Every row is checked, however few of them the later rules take. */
+    if (!result)
+        result = flow_keep(checked, outputs, err);
+    flow_release(checked);
     flow_release(kept);
     flow_release(typed);
     return result;
@@ -71,6 +78,7 @@ const rule_kind check_rule = {
                         {"max_rejects", PARAMETER_INTEGER},
                         {0}},
     1,
+    .always_runs = true,
     .check = check,
     .apply = apply,
 };

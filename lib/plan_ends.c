@@ -1,69 +1,7 @@
 /* A plan's sources and targets. No target is committed before the last rule has run, yet a rule
  * that reads must see what an earlier one wrote. */
-#include <fnmatch.h>
-#include <unistd.h>
-
-#include "converters/files/files.h"
 #include "graph/pass.h"
 #include "lib/plan_call.h"
-
-static endpoint *endpoint_of(const plan_end *self) {
-    return self->is_target ? &self->request->target : &self->request->source;
-}
-
-static bool is_database(const plan_end *self) {
-    return endpoint_format(endpoint_of(self))->store_symbol;
-}
-
-static bool is_scratch(const plan_call *call, const plan_end *self) {
-    const char *path = endpoint_of(self)->location;
-    return path && call->scratch_folder && !strstr(path, "/../") &&
-           !strncmp(path, call->scratch_folder, strlen(call->scratch_folder));
-}
-
-static status find_place(plan_end *self, job *owner, error *err) {
-    const endpoint *about = endpoint_of(self);
-    place found = {0};
-    if (!about->location)
-        return STATUS_OK;
-    bool is_file = !endpoint_format(about)->on_server &&
-                   !place_find(owner, about->location, &found, &(error){0});
-    self->place = memory_copy_text(is_file ? found.path : about->location);
-    place_release(&found);
-    return self->place ? STATUS_OK : FAIL_MEMORY(err);
-}
-
-/* Whether a source of many files might take in the target's. */
-static bool may_list(const plan_end *source, const plan_end *target) {
-    size_t size = strlen(source->place);
-    return endpoint_format(endpoint_of(source)) == &files_node &&
-           (!fnmatch(source->place, target->place, 0) ||
-            (!strncmp(source->place, target->place, size) && target->place[size] == '/'));
-}
-
-static status refuse_after(const plan_end *self, const plan_end *earlier, error *err) {
-    error_hint(err, "Targets are committed at the end of a plan. Take the earlier rule's input "
-                    "instead, or use two plans.");
-    return FAIL(err, STATUS_USAGE, "it %s %s, which an earlier rule writes",
-                self->is_target ? "writes" : "reads", endpoint_of(earlier)->label);
-}
-
-static status meet_earlier(const plan_call *call, plan_end *self, plan_end *earlier, error *err) {
-    if (!self->place && !earlier->place && self->is_target == earlier->is_target)
-        return FAIL(err, STATUS_USAGE, "two rules cannot share %s", endpoint_of(self)->label);
-    if (!self->place || !earlier->place)
-        return STATUS_OK;
-    bool same = !strcmp(self->place, earlier->place);
-    earlier->is_written_too |= same && self->is_target;
-    if (!earlier->is_target)
-        return STATUS_OK;
-    if (same)
-        self->earlier_write = earlier;
-    if (is_scratch(call, earlier) || is_database(self))
-        return STATUS_OK;
-    return (self->is_target ? same : may_list(self, earlier)) ? refuse_after(self, earlier, err)
-                                                              : STATUS_OK;
-}
 
 status plan_end_add(const rule *owner, const cJSON *document, bool is_target, error *err) {
     plan_call *call = owner->state;
@@ -85,10 +23,7 @@ status plan_end_add(const rule *owner, const cJSON *document, bool is_target, er
             is_target ? "to if-exists append replace exclude-edge"
                       : "from type schema rejects max-rejects columns filter flatten exclude-edge",
             is_target ? "a rule that writes" : "a rule that reads", err));
-    TRY(find_place(self, owner->scope->job, err));
-    for (plan_end *each = call->ends; each != self; each = each->next)
-        TRY(meet_earlier(call, self, each, err));
-    return STATUS_OK;
+    return plan_end_locate(call, self, err);
 }
 
 static plan_end *end_of(const rule *owner) {
@@ -98,44 +33,56 @@ static plan_end *end_of(const rule *owner) {
     return found;
 }
 
-/* Whether a source may be of the table that the target is. */
-static bool may_name(const endpoint *source, const endpoint *target) {
-    const char *named = source->item ? source->item : option_text(&source->options, "query", NULL);
-    const char *dot = target->item ? strrchr(target->item, '.') : NULL;
-    return !named || !target->item || strcasestr(named, dot ? dot + 1 : target->item);
-}
-
 /* Only a session whose tables change within its transaction shows them before the commit. */
 static status join_session(plan_end *self, error *err) {
     endpoint *about = endpoint_of(self);
     about->session = endpoint_of(self->earlier_write)->session;
     if (about->session && endpoint_format(about)->transacts_tables)
         return STATUS_OK;
-    for (const plan_end *each = self->earlier_write; each; each = each->earlier_write) {
-        const endpoint *written = endpoint_of(each);
-        if (self->is_target ? about->item && written->item && !strcmp(about->item, written->item)
-                            : may_name(about, written))
-            return refuse_after(self, each, err);
-    }
+    for (const plan_end *each = self->earlier_write; each; each = each->earlier_write)
+        if (plan_end_may_share_table(self, each))
+            return plan_end_refuse_after(self, each, err);
     about->session = self->is_target ? about->session : NULL;
     return STATUS_OK;
+}
+
+static staging *staging_of(const plan_end *self) {
+    return &self->staged->run.staged->out.staging;
+}
+
+/* The end that holds what earlier rules have written to the file; NULL if they all were skipped. */
+static const plan_end *first_write(const plan_end *self) {
+    const plan_end *first = NULL;
+    for (const plan_end *each = self->earlier_write; each; each = each->earlier_write)
+        first = each->staged->run.skipped ? first : each;
+    return first;
+}
+
+/* A file that is written again starts from what the plan has made of it, and takes that one's
+ * place. */
+static status write_again(plan_end *self, const plan_end *first, flow *rows, error *err) {
+    if (!staging_of(first)->name)
+        return plan_end_refuse_after(self, first, err);
+    endpoint_of(self)->earlier = staging_of(first);
+    TRY(flow_stage(rows, &self->request->run, &self->staged, err));
+    self->committed = true;
+    return self->staged->run.skipped ? STATUS_OK
+                                     : staging_hand_over(staging_of(self), staging_of(first), err);
 }
 
 static status read_staged(plan_end *self, error *err) {
     const plan_end *earlier = self->earlier_write;
     endpoint *source = endpoint_of(self);
-    if (is_scratch(self->rule->state, earlier))
+    if (plan_end_is_scratch(earlier))
         return STATUS_OK;
     if (is_database(self))
         return join_session(self, err);
-    if (earlier->staged->run.skipped)
+    const plan_end *first = first_write(self);
+    if (!first)
         return STATUS_OK;
-    const staging *file = &earlier->staged->run.staged->out.staging;
-    if (!file->name || endpoint_format(source)->kind != NODE_BYTES)
-        return refuse_after(self, earlier, err);
-    if (lseek(file->descriptor, 0, SEEK_SET) != 0)
-        return FAIL_SYSTEM(err, "cannot read it");
-    return input_open_descriptor(self->rule->scope->job, file->descriptor, &source->input, err);
+    if (!staging_of(first)->name || endpoint_format(source)->kind != NODE_BYTES)
+        return plan_end_refuse_after(self, earlier, err);
+    return endpoint_open_staged(staging_of(first), self->rule->scope->job, &source->input, err);
 }
 
 status plan_end_read(const rule *owner, flow *const *inputs, flow **outputs, error *err) {
@@ -144,7 +91,7 @@ status plan_end_read(const rule *owner, flow *const *inputs, flow **outputs, err
     (void)inputs;
     /* To open these is much of the work of reading them. */
     bool is_dear = is_database(self) || format->on_server || format->read_once || format->in_memory;
-    bool follows_scratch = is_scratch(owner->state, self);
+    bool follows_scratch = plan_end_is_scratch(self);
     if (owner->scope->rehearsal && (is_dear || self->earlier_write || follows_scratch))
         return STATUS_OK;
     if (self->earlier_write)
@@ -187,12 +134,14 @@ static status open_session(plan_end *self, error *err) {
 status plan_end_write(const rule *owner, flow *const *inputs, flow **outputs, error *err) {
     plan_end *self = end_of(owner);
     endpoint *target = endpoint_of(self);
-    bool at_once = is_scratch(owner->state, self);
+    bool at_once = plan_end_is_scratch(self);
     (void)outputs;
     if (owner->scope->rehearsal && (self->earlier_write || at_once))
         return STATUS_OK;
     if (!owner->scope->rehearsal && !at_once && is_database(self))
         TRY(blame(open_session(self, err), NULL, target, err));
+    if (!at_once && !is_database(self) && first_write(self))
+        return write_again(self, first_write(self), inputs[0], err);
     /* What a session or the scratch folder gets is undone all the same, and later rules need it. */
     bool dry = owner->scope->dry;
     at_once |= target->session && endpoint_format(target)->transacts_tables;
@@ -222,7 +171,7 @@ static status commit_ends(plan_call *self, buffer *done, error *err) {
     /* A database may still refuse, and a file hardly can, so databases go first. */
     for (int files = 0; files < 2; files++) {
         for (plan_end *each = self->ends; each; each = each->next) {
-            if (!each->staged || is_database(each) == files || is_scratch(self, each))
+            if (!each->staged || is_database(each) == files || plan_end_is_scratch(each))
                 continue;
             TRY(commit_end(self, each, err));
             /* Stopping between two commits would leave half of the plan done. */
@@ -244,6 +193,7 @@ status plan_ends_commit(plan_call *self, error *err) {
 }
 
 void plan_ends_release(plan_call *self) {
+    name_list_release(&self->rejects_places);
     while (self->ends) {
         plan_end *first = self->ends;
         self->ends = first->next;

@@ -9,6 +9,7 @@ typedef struct draft {
     cJSON *options;
     buffer uri;
     buffer text;
+    bool is_bare; /* an ending such as .gzip tells only of the pages within the file */
     bool failed;
 } draft;
 
@@ -33,6 +34,14 @@ static status fill(draft *self, const char *name, buffer *out, error *err) {
     return out->size > size ? STATUS_OK : FAIL(err, STATUS_USAGE, "its '%s' is empty", name);
 }
 
+/* Of the latest end. */
+static void remove_layers(const plan_call *call) {
+    const plan_end *latest = call->ends;
+    while (latest->next)
+        latest = latest->next;
+    endpoint_of(latest)->stack.count = 1;
+}
+
 static status add_end(const rule *owner, error *err) {
     bool is_target = owner->kind->is_final;
     cJSON *document = cJSON_CreateObject();
@@ -45,6 +54,8 @@ static status add_end(const rule *owner, error *err) {
         result = FAIL_MEMORY(err);
     if (!result)
         result = plan_end_add(owner, document, is_target, err);
+    if (!result && self.is_bare)
+        remove_layers(owner->state);
     cJSON_Delete(document);
     buffer_release(&self.uri);
     buffer_release(&self.text);
@@ -57,17 +68,19 @@ static status draft_any(draft *self, error *err) {
         return FAIL(err, STATUS_USAGE, "'options' takes a map from names to values");
     for (size_t i = 0; i < setting_count(given); i++) {
         const setting *each = &given->items[i];
-        if (each->kind == SETTING_MAP) {
+        if (!strcmp(each->name, "schema") && each->kind > SETTING_TEXT) {
             self->failed |=
                 !cJSON_AddItemToObject(self->options, each->name, setting_to_json(each, false));
             continue;
         }
         cJSON *list =
-            each->kind == SETTING_LIST ? cJSON_AddArrayToObject(self->options, each->name) : NULL;
+            each->kind > SETTING_TEXT ? cJSON_AddArrayToObject(self->options, each->name) : NULL;
         for (size_t j = 0; j < setting_count(each); j++) {
             const char *text = setting_at(each, j)->text;
+            if (each->kind == SETTING_MAP)
+                buffer_format(&self->text, "%s=", each->items[j].name);
             TRY(plan_values_fill(self->rule->state, text ? text : "", &self->text, err));
-            if (each->kind != SETTING_LIST)
+            if (each->kind <= SETTING_TEXT)
                 set_built(self, each->name);
             else
                 self->failed |=
@@ -133,6 +146,12 @@ static status append_test(buffer *to, const setting *test, error *err) {
             buffer_append_text(to, value->text ? value->text : "null");
     }
     buffer_append_text(to, takes_list ? "]" : "");
+    /* For PyArrow, a null is in no list. */
+    if (!strcmp(test->items[1].text, "not in")) {
+        buffer_append_text(to, " or ");
+        buffer_append_quoted(to, test->items[0].text, strlen(test->items[0].text), '`');
+        buffer_append_text(to, " is null");
+    }
     return STATUS_OK;
 }
 
@@ -160,6 +179,7 @@ static status draft_parquet(draft *self, error *err) {
     TRY(append_filters(&self->text, setting_find(self->given, "filters"), false, err));
     if (self->text.size)
         set_built(self, "filter");
+    self->is_bare = true;
     return draft_file(self, "parquet", err);
 }
 

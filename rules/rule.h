@@ -63,6 +63,7 @@ typedef struct rule_kind {
     bool is_final;             /* it has no output */
     const char *second_output; /* the parameter that may name one */
     bool columns_from_rows;    /* what follows it cannot be rehearsed */
+    bool always_runs;          /* also if no rule takes its output */
     column_use use;
     const void *detail; /* for kinds that share their functions */
 

@@ -102,7 +102,19 @@ def head(takes, gives):
         ([head("a", "b"), head("b", "a")], "made from its own output"),
         ([READ, rule("RulesBlock", rules=[]), WRITE], "RulesBlock.*at least one"),
         ([READ, rule("RulesBlock", rules=[rule("HeadRule", n=-1)])], "rule 2.1 .*below 0"),
-        ([READ, WRITE, WRITE], "rule 3.*which an earlier rule writes"),
+        ([READ, WRITE, rule("WriteRule", uri="out.csv")], "rule 3.*which an earlier rule writes"),
+        (
+            [rule("ReadRule", uri="a.csv", options={"rejects": "./out.csv"}), WRITE],
+            "file of rejects",
+        ),
+        (
+            [
+                READ,
+                *[rule("CheckRule", schema=[{"name": "A", "type": "int8"}], rejects="r.csv")] * 2,
+                WRITE,
+            ],
+            "file of rejects",
+        ),
         ([named(READ, file_name="{context.x}"), WRITE], "--context x=VALUE"),
         ([named(READ, file_name="{env.INTO_UNSET}"), WRITE], "{env.INTO_UNSET} has no value"),
         ([READ, rule("WriteRule", uri="o.csv", options={"type": "A=int8"})], "--type has no use"),
@@ -481,3 +493,126 @@ class TestOptions:
             "A",
             status=2,
         )
+
+
+def writes(uri, mode=None, **options):
+    return rule("WriteRule", uri=uri, if_exists=mode, options=options)
+
+
+def test_a_pattern_without_files(folder):
+    plan = save(folder, [named(READ, file_name="none.*", regex=True), WRITE])
+    folder.refuses("no file", "run", plan)
+
+
+@pytest.mark.parametrize("name", ["o.xlsx::", "o.h5::/"])
+def test_several_items_of_one_file(folder, name):
+    first, second = writes(name + "all", "replace"), writes(name + "top", "append")
+    rules = [READ, first, rule("HeadRule", n=1), second, second]
+    fails = rule("TypeConversionRule", mapper={"B": "int8"})
+    folder.refuses("int8", "run", save(folder, [*rules, fails, WRITE]))
+    plan = save(folder, [*rules, rule("ReadRule", uri=name + "top"), WRITE])
+    before = folder.snapshot()
+    folder.into("run", plan, "--dry-run")
+    assert folder.snapshot() == before
+    for count in [2, 4]:
+        folder.into("run", plan)
+        assert [len(folder.rows(each)) for each in [name + "all", name + "top", "out.csv"]] == [
+            3,
+            count,
+            count,
+        ]
+    assert not [each for each in os.listdir(folder.path) if each.startswith(".")]
+
+
+def test_a_file_is_read_between_its_writes(folder):
+    again = named(READ, file_name="out.csv")
+    rules = [
+        READ,
+        WRITE,
+        again,
+        rule("HeadRule", n=1),
+        writes("out.csv", "append"),
+        writes("out.csv", "skip"),
+        writes("top.csv"),
+    ]
+    folder.into("run", save(folder, [*rules, again, writes("all.csv")]))
+    assert [len(folder.rows(each)) for each in ["out.csv", "top.csv", "all.csv"]] == [4, 1, 4]
+
+
+@pytest.mark.parametrize(
+    ("target", "read"),
+    [
+        ("d/b.csv", "d/"),
+        ("d/b.csv", "./d"),
+        ("d/", "d/*/*.parquet"),
+        ("d/", "*/a.parquet"),
+        ("d", "d/"),
+    ],
+)
+def test_a_folder_is_not_read_stale(folder, target, read):
+    folder.into("a.csv", "d/")
+    plan = save(folder, [READ, writes(target, "replace"), rule("ReadRule", uri=read), WRITE])
+    folder.refuses("which an earlier rule writes", "run", plan, status=2)
+
+
+def test_one_database_in_two_spellings(folder, postgresql):
+    uri = postgresql.uri(postgresql.new_database(), "t")
+    start = [READ, writes(uri, "replace")]
+    other = uri.replace("postgresql:", "postgresql+psycopg2:")
+    folder.into("run", save(folder, [*start, rule("ReadRule", uri=other), WRITE]))
+    assert folder.text("out.csv") == folder.text("a.csv")
+    other = uri.replace("127.0.0.1", "localhost")
+    for last in [[rule("ReadRule", uri=other), WRITE], [writes(other, "replace")]]:
+        folder.refuses("URI alike", "run", save(folder, start + last), status=2)
+
+
+def test_a_check_sees_every_row_whatever_follows(folder):
+    folder.write("a.csv", "A\n" + "2\n" * 300_000 + "1\n")
+    fields = [{"name": "A", "type": "integer", "constraints": {"minimum": 2}}]
+    check = rule("CheckRule", schema={"fields": fields})
+    for rules in [[READ, WRITE, check], [READ, check, rule("HeadRule"), WRITE]]:
+        folder.refuses(
+            r"^into: rule . \(CheckRule\), row 300001, column 'A': (?!rule)",
+            "run",
+            save(folder, rules),
+        )
+
+
+def test_parquet_named_for_the_compression_of_its_pages(folder):
+    name = {"file_name": "a.parquet.gzip"}
+    write = rule("WriteParquetFileRule", compression="gzip", **name)
+    read = rule("ReadParquetFileRule", filters=[["A", "not in", [1]]], **name)
+    folder.write("a.csv", "A,B\n1,m\n,n\n2,p\n")
+    folder.into("run", save(folder, [READ, write, read, WRITE]))
+    assert (folder / "a.parquet.gzip").read_bytes()[:4] == b"PAR1"
+    assert folder.text("out.csv") == "A,B\n,n\n2,p\n"
+
+
+def test_a_code_that_looks_like_a_number_stays_text(folder):
+    choice = rule(
+        "IfThenElseRule",
+        condition_expression="A > 1",
+        output_column="B",
+        then_value="12E4",
+        else_value="1e3",
+    )
+    assert through(folder, {"A": [1, 2]}, choice)["B"] == ["1e3", "12E4"]
+
+
+def test_options_of_rules_and_of_the_run(folder):
+    plan = save(
+        folder,
+        [rule("ReadRule", uri="a.csv", options={"type": {"A": "string"}}), writes("o.jsonl")],
+    )
+    folder.into("run", plan)
+    assert folder.rows("o.jsonl")[0]["A"] == "2"
+    folder.refuses("its `if_exists`", "run", plan)
+    folder.refuses("are for --output", "run", plan, "--append", status=2)
+    folder.refuses(
+        "^into: --output takes NAME=URI",
+        "run",
+        plan,
+        "--output",
+        "mysql://u:secret@h/d?a=b",
+        status=2,
+    )

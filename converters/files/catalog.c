@@ -225,7 +225,11 @@ status catalog_open(reading *context, catalog **out, error *err) {
     catalog *self = source->learnt;
     if (!self) {
         TRY(catalog_new(context->run, source, &self, err));
-        TRY(list_files(self, err));
+        status result = list_files(self, err);
+        /* A plan tries again after a failure, and must not meet half a list. */
+        if (result)
+            endpoint_forget(source);
+        TRY(result);
     }
     *out = self;
     self->run = context->run;

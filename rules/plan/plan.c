@@ -8,6 +8,10 @@ static status blame_node(const plan_node *at, status result, error *err) {
         error_at_place(err, at->label);
         err->line = err->line || err->row ? err->line : at->rule.settings->line;
     }
+    /* A step that follows its own rule's reader would name the rule twice. */
+    size_t size = strlen(err->place);
+    if (result && !strncmp(err->cause, err->place, size) && !strncmp(err->cause + size, ": ", 2))
+        memmove(err->cause, err->cause + size + 2, sizeof err->cause - size - 2);
     return result;
 }
 
@@ -91,7 +95,7 @@ static status pass_need_back(rule_plan *self, plan_node *at, column_need *need, 
         outputs_read++;
         TRY(unite_needs(need, &self->tables[at->outputs[i]].need, err));
     }
-    at->runs = kind->is_final || outputs_read;
+    at->runs = kind->is_final || kind->always_runs || outputs_read;
     if (!at->runs)
         return STATUS_OK;
     TRY(rule_need(&at->rule, need, err));

@@ -12,6 +12,7 @@ typedef struct parsing {
     yaml_event_t event;
     setting anchors;
     size_t value_count;
+    bool is_json;
 } parsing;
 
 static status advance(parsing *self, error *err) {
@@ -66,10 +67,16 @@ static status add_scalar(parsing *self, setting *parent, const char *name, error
         return FAIL(err, STATUS_USAGE, "a plan's text cannot hold the character NUL");
     bool is_text =
         tag ? !strcmp(tag, YAML_STR_TAG) : event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-    return (is_text ? setting_add(parent, name, SETTING_TEXT, text)
-                    : setting_add_plain(parent, name, text))
-               ? STATUS_OK
-               : FAIL_MEMORY(err);
+    setting *added = is_text ? setting_add(parent, name, SETTING_TEXT, text)
+                             : setting_add_plain(parent, name, text);
+    if (!added)
+        return FAIL_MEMORY(err);
+    /* Python writes a number with a point and a signed exponent, and a code such as 12E4 bare. */
+    const char *exponent = strpbrk(text, "eE");
+    if (added->kind == SETTING_FRACTION && exponent && !tag && !self->is_json &&
+        !(strchr(text, '.') && strchr("+-", exponent[1])))
+        added->kind = SETTING_TEXT;
+    return STATUS_OK;
 }
 
 static status add_alias(parsing *self, setting *parent, const char *name, error *err) {
@@ -230,6 +237,7 @@ static status parse(const char *text, size_t size, setting *out, error *err) {
     while (start < size && strchr(" \t\r\n\xef\xbb\xbf", text[start]))
         start++;
     if (start < size && text[start] == '{') {
+        self.is_json = true;
         json_to_yaml(text, text + size, &changed);
         text = changed.data;
         size = changed.size;
