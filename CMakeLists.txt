@@ -40,7 +40,7 @@ add_custom_command(OUTPUT powers.c COMMAND make_powers > powers.c DEPENDS make_p
 
 # Everything but the programs and the modules, which call back into it: see cmake/library.cmake.
 file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c graph/*.c converters/*.c rules/*.c lib/*.c
-     lib/manual/*.c)
+     lib/manual/*.c lib/split/*.c)
 file(GLOB rule_sources CONFIGURE_DEPENDS rules/expression/*.c rules/values/*.c
      rules/plan/*.c rules/shape/*.c rules/spill/*.c rules/whole/*.c)
 list(APPEND engine_sources ${rule_sources})
@@ -108,6 +108,8 @@ into_module(unicode SOURCES rules/unicode/letter_case.c PACKAGES libutf8proc)
 into_module(yaml SOURCES rules/yaml/parse.c PACKAGES yaml-0.1)
 into_module(client SOURCES lib/client/client.c lib/client/files.c lib/client/link.c lib/client/paths.c
             PACKAGES libcurl LIBRARIES cjson)
+configure_file(lib/split/spark_driver.py modules/spark_driver.py COPYONLY)
+install(FILES lib/split/spark_driver.py DESTINATION ${module_folder})
 add_subdirectory(server)
 install(TARGETS into intod)
 include(cmake/manuals.cmake)

@@ -26,6 +26,22 @@ const subcommand subcommands[] = {
      {"source", "script", "target"},
      "run statements; the last result goes to the target",
      show_script},
+    {"split",
+     "split",
+     {"source", "target", "work"},
+     "plan a conversion on many machines, and print how many splits it has",
+     show_split_count,
+     "SOURCE TARGET WORK"},
+    {"survey", "survey", {"work", "split"}, "look at split N, counted from 0", NULL, "WORK N"},
+    {"merge", "merge", {"work"}, "settle one schema from the surveys", NULL, "WORK"},
+    {"part", "part", {"work", "split"}, "convert split N", NULL, "WORK N"},
+    {"commit",
+     "commit",
+     {"work"},
+     "publish the converted splits, and clear WORK",
+     show_conversion,
+     "WORK"},
+    {"clear", "clear", {"work"}, "give up, and delete what the splits have staged", NULL, "WORK"},
     {"formats", "graph", {NULL}, "list the formats", show_formats},
     {"graph", "graph", {NULL}, "list the edges (--dot for Graphviz)", show_graph},
     {0},
@@ -145,6 +161,8 @@ static status place_operands(invocation *out, const char **operands, size_t coun
     }
     const char *const *members = out->what->operands;
     size_t wanted = (size_t)(members[0] != NULL) + (members[1] != NULL);
+    if (out->what->usage && count != wanted + (members[2] != NULL))
+        return FAIL(err, STATUS_USAGE, "%s takes %s", out->what->word, out->what->usage);
     if (members[2] && count != 2 && count != 3)
         return FAIL(err, STATUS_USAGE,
                     "sql takes a database, a file of statements, and perhaps a target");

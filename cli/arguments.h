@@ -12,6 +12,7 @@ typedef struct subcommand {
     const char *operands[3]; /* the request's members that they become; a third is optional */
     const char *summary;
     void (*show)(const cJSON *report, bool dot);
+    const char *usage; /* of its operands, all of which it needs; NULL for the usual ones */
 } subcommand;
 
 /* Both end with a row without a `call` or a name. The first subcommand is the one without a word.

@@ -23,6 +23,8 @@ static const char closing[] =
 
 static const char *operands_of(const subcommand *about) {
     const char *const *members = about->operands;
+    if (about->usage)
+        return about->usage;
     if (!members[0] || members[1])
         return !members[0] ? "" : members[2] ? "URI FILE [TARGET]" : "SOURCE TARGET";
     return !strcmp(members[0], "source") ? "SOURCE" : !strcmp(members[0], "plan") ? "PLAN" : "URI";

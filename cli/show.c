@@ -87,6 +87,11 @@ void show_conversion(const cJSON *report, bool dot) {
     say("to ", member_text(report, "target"));
 }
 
+void show_split_count(const cJSON *report, bool dot) {
+    (void)dot;
+    puts(member_digits(report, "splits"));
+}
+
 void show_plan(const cJSON *report, bool dot) {
     (void)dot;
     for (const cJSON *each = member(report, "targets")->child; each; each = each->next) {

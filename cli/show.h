@@ -9,6 +9,7 @@
 void show_conversion(const cJSON *report, bool dot);
 void show_plan(const cJSON *report, bool dot);
 void show_script(const cJSON *report, bool dot);
+void show_split_count(const cJSON *report, bool dot);
 void show_discovery(const cJSON *report, bool dot);
 void show_description(const cJSON *report, bool dot);
 void show_route(const cJSON *report, bool dot);

@@ -4,6 +4,7 @@
 
 #include "core/input.h"
 #include "graph/graph.h"
+#include "graph/share.h"
 
 #define LIMIT_STACK 4
 
@@ -30,6 +31,10 @@ typedef struct endpoint {
     int descriptor;                /* of a stream; borrowed */
     void *handle; /* borrowed; of an end within this process, such as an operator of a plan */
     bool scratch; /* the stream is a file that may be emptied and written again */
+
+    /* Both are borrowed, and NULL unless several processes share the work. */
+    const source_share *share; /* of a source */
+    struct joint *joint;       /* of a data set: see converters/files/joint.h */
 
     /* A source keeps these from one pass to the next. */
     input *input;

@@ -27,6 +27,7 @@ typedef struct node {
     bool on_server;         /* a store that is reached by a URI: see graph/address.h */
     bool transacts_tables;  /* what a session does to tables shows at once, and can be undone */
     bool read_once;         /* a second reading may cost money, or give other rows */
+    bool has_ranges;        /* its readers heed a range of bytes: see graph/share.h */
     const char *module;     /* of a database: where its store_ops are, and their symbol there */
     const char *store_symbol;
     const char *site_symbol; /* of a NODE_REMOTE: its site_ops in `module` */

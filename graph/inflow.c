@@ -85,6 +85,12 @@ status inflow_open(inflow *self, run *owner, endpoint *source, const route *way,
     return STATUS_OK;
 }
 
+static bool withholds_rows(const inflow *self) {
+    const source_share *own = self->context.source->share;
+    return own && self->context.source == self->context.run->source &&
+           (own->use == SHARE_OPENS || (own->use == SHARE_SETTLES && !self->context.provisional));
+}
+
 status inflow_claim(inflow *self, inflow_lane *lane, error *err) {
     lane->piece = (piece){.faults = &lane->faults};
     lane->rows_read = 0;
@@ -98,6 +104,8 @@ status inflow_claim(inflow *self, inflow_lane *lane, error *err) {
             return FAIL_MEMORY(err);
     }
     endpoint *source = self->context.source;
+    if ((lane->piece.claim.ended = withholds_rows(self)))
+        return STATUS_OK;
     TRY(blame(self->reader->claim(self->state, lane->stages[0], &lane->piece, err), self->edge,
               source, err));
     lane->sequence = self->claimed++;
@@ -174,6 +182,8 @@ status inflow_turn(inflow *self, inflow_lane *lane, status outcome, error *err) 
 }
 
 status inflow_finish(inflow *self, error *err) {
+    if (withholds_rows(self))
+        return STATUS_OK;
     status result = self->reader->finish ? self->reader->finish(self->state, err) : STATUS_OK;
     self->context.source->settled |= result == STATUS_OK || result == STATUS_AGAIN;
     return blame(result, self->edge, self->context.source, err);

@@ -61,6 +61,8 @@ static status pass_discover(pass *self, bool settled, error *err) {
 }
 
 static status pass_write(pass *self, bool settled, error *err) {
+    const source_share *own = self->run->source->share;
+    settled |= own && own->use == SHARE_SETTLES;
     TRY(pass_open(self, settled || (self->out.final && !self->out.writer->holds_back), err));
     /* A staged writer outlives the reader, and so must its schema. */
     TRY(outflow_start(&self->out, self->run->staged ? &self->run->schema : self->in.schema, err));

@@ -9,6 +9,7 @@
 #include "lib/describe.h"
 #include "lib/plan_call.h"
 #include "lib/report.h"
+#include "lib/split/split.h"
 #include "lib/token.h"
 
 typedef struct command {
@@ -49,6 +50,12 @@ static const command commands[] = {
     {"sql", .handle = database_run_script},
     {"drop", NEEDS_TARGET, run_drop, report_drop},
     {"settle", .handle = settle},
+    {"split", .handle = split_begin},
+    {"survey", .handle = split_survey},
+    {"merge", .handle = split_merge},
+    {"part", .handle = split_part},
+    {"commit", .handle = split_commit},
+    {"clear", .handle = split_clear},
     {"graph", 0, NULL, report_graph},
 };
 
@@ -62,6 +69,8 @@ static status handle(const command *wanted, request *self, const cJSON *document
                      const into_context *context, cJSON *out, error *err) {
     if (wanted->handle)
         return wanted->handle(self, document, context, out, err);
+    if (wanted->perform == run_convert && split_wants_spark(document))
+        return split_on_spark(self, document, context, out, err);
     if (wanted->perform == run_convert && database_is_source(document, context))
         return database_convert(self, document, context, out, err);
     TRY(request_read(self, document, wanted->shape, context, err));
@@ -92,7 +101,7 @@ static status perform(const command *wanted, const call *asked, cJSON *out, erro
     status result =
         handle(wanted, self, asked->document, asked->context ? asked->context : &plain, out, err);
     if (!result && (wanted->perform == run_convert || wanted->handle == database_run_script ||
-                    wanted->handle == plan_call_run))
+                    wanted->handle == plan_call_run || wanted->handle == split_commit))
         cJSON_AddNumberToObject(out, "seconds", (double)(now_microseconds() - began) / 1e6);
     request_release(self);
     memory_free(self);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "lib/report.h"
+#include "lib/split/split.h"
 #include "rules/yaml/yaml.h"
 
 static void call_start(plan_call *self, request *whole, const into_context *context) {
@@ -32,6 +33,9 @@ static status parse_plan(plan_call *self, const char *text, size_t size, error *
 }
 
 static status load_plan(plan_call *self, const char *path, error *err) {
+    const char *given = self->whole->plan_text;
+    if (given)
+        return parse_plan(self, given, strlen(given), err);
     buffer text = {0};
     status result = input_read_path(self->plan.scope.job, path, LIMIT_PLAN_BYTES, &text, err);
     if (!result)
@@ -220,6 +224,8 @@ static status take_figures(run *whole, const run *written, error *err) {
 static status convert(plan_call *self, error *err) {
     const options *given = &self->whole->general;
     TRY(add_conversion(self, &request_target_rule, err));
+    if (self->whole->source.share)
+        TRY(split_check_rules(self, err));
     /* Without these, the first rows find every mistake as soon as a rehearsal would. */
     static const char *const slow[] = {"plan", "sort", "dedupe"};
     bool rehearses = false;

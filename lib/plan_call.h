@@ -68,6 +68,8 @@ MUST_USE status plan_options_add(plan_call *self, size_t *table, error *err);
 extern const rule_kind *const plan_end_rules[];
 extern const rule_kind read_rule, write_rule, request_source_rule, request_target_rule;
 extern const rule_kind check_rule;
+/* Whether some CheckRule sets rows aside, or compares them with each other. */
+bool plan_checks_span_rows(const plan_call *self);
 void plan_checks_release(plan_call *self);
 
 /* lib/plan_places.c: sets the place of the latest end, and refuses what the plan could not do

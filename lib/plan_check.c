@@ -83,6 +83,15 @@ const rule_kind check_rule = {
     .apply = apply,
 };
 
+bool plan_checks_span_rows(const plan_call *self) {
+    size_t count;
+    checking **all = checks_of(self, &count);
+    for (size_t i = 0; i < count; i++)
+        if (all[i]->rejects_path.size || constraints_need_order(&all[i]->schema.checks))
+            return true;
+    return false;
+}
+
 void plan_checks_release(plan_call *self) {
     size_t count;
     checking **all = checks_of(self, &count);

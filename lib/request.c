@@ -93,6 +93,12 @@ static status read_options(request *self, const cJSON *document, int shape, erro
     return STATUS_OK;
 }
 
+non_finite_policy request_non_finite(const request *self) {
+    if (option_is(&self->general, "non-finite", "null"))
+        return NON_FINITE_NULL;
+    return option_is(&self->general, "non-finite", "string") ? NON_FINITE_STRING : NON_FINITE_ERROR;
+}
+
 static status start_job(request *self, const into_context *context, error *err) {
     const options *given = &self->general;
     uint64_t threads = option_number(given, "threads", 0);
@@ -111,10 +117,7 @@ static status start_job(request *self, const into_context *context, error *err) 
         owner->simd = SIMD_PORTABLE;
     if (option_is(given, "simd", "avx2"))
         owner->simd = SMALLER(owner->simd, SIMD_AVX2);
-    if (option_is(given, "non-finite", "null"))
-        owner->non_finite = NON_FINITE_NULL;
-    if (option_is(given, "non-finite", "string"))
-        owner->non_finite = NON_FINITE_STRING;
+    owner->non_finite = request_non_finite(self);
     owner->root = context->root;
     owner->allowed_hosts = context->allowed_hosts;
     owner->input = context->input;
@@ -355,7 +358,11 @@ static status find_rules(request *self, int shape, error *err) {
     const options *given = &self->general;
     const char *rule = find_option(given, "plan rename add sort dedupe sample limit", true);
     const char *for_plan = find_option(given, "context env input output", true);
+    const char *for_splits = find_option(given, SPLIT_OPTIONS " " SPARK_OPTIONS, true);
     self->has_rules = rule;
+    if (for_splits || option_is(given, "engine", "spark"))
+        return FAIL(err, STATUS_USAGE, "--%s is for a conversion with --engine spark",
+                    for_splits ? for_splits : "engine");
     if (shape & NEEDS_PLAN)
         return request_refuse_options(self,
                                       "threads memory simd non-finite dry-run context env input "

@@ -9,6 +9,10 @@
 #include "lib/schema_file.h"
 #include "rules/steps.h"
 
+/* Options that lib/split/ takes out of a request before that is read. */
+#define SPLIT_OPTIONS "split-size split-by split-rows"
+#define SPARK_OPTIONS "master spark-conf executor-program work"
+
 typedef enum request_shape {
     NEEDS_SOURCE = 1,
     NEEDS_TARGET = 2,
@@ -28,8 +32,9 @@ typedef struct request {
     given_schema schema;
     wanted_types types;
     run run;
-    bool keeps_rows; /* the source's, which cannot be read again; it then `has_rules` */
-    bool has_rules;  /* the run lacks them, --filter and --columns too: see lib/plan_call.h */
+    const char *plan_text; /* borrowed; if it is set, the file of --plan is not read */
+    bool keeps_rows;       /* the source's, which cannot be read again; it then `has_rules` */
+    bool has_rules;        /* the run lacks them, --filter and --columns too: see lib/plan_call.h */
 } request;
 
 /* `shape` has the request_shape bits of the command. Release the request also after a failure. */
@@ -44,6 +49,7 @@ MUST_USE status request_read_part(request *self, job *owner, const cJSON *docume
 /* Refuses each general option that is not among the words of `allowed`. */
 MUST_USE status request_refuse_options(const request *self, const char *allowed, const char *user,
                                        error *err);
+non_finite_policy request_non_finite(const request *self);
 const char *request_mode_name(if_exists mode);
 void request_release(request *self);
 

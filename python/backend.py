@@ -64,6 +64,7 @@ def build_wheel(
     with tempfile.TemporaryDirectory() as scratch:
         tree = _install((config_settings or {}).get("build-dir"), Path(scratch))
         native = [tree / "lib/libinto.so.0", *tree.glob("lib/into/*.so"), *tree.glob("bin/*")]
+        native.append(tree / "lib/into/spark_driver.py")
         files = {f"into/{path.relative_to(tree)}": path.read_bytes() for path in native}
         files |= {
             f"into/{path.name}": path.read_bytes()

@@ -3,6 +3,30 @@
 #include "converters/text/heading.h"
 #include "graph/run.h"
 
+static bool is_edge(const csv_marks *marks, char byte) {
+    return byte == marks->delimiter || byte == '\n' || byte == '\r';
+}
+
+/* The first lone quote that has a field's edge on just one side shows what lies within quotes. */
+static size_t guess_start(const void *state, const char *text, size_t size) {
+    const csv_marks *marks = &((const csv_reader *)state)->dialect.marks;
+    const char *end = text + size;
+    bool inside = false;
+    for (const char *at = text;
+         (at = memchr(at + 1, marks->quote, (size_t)(end - at - 1))) && at + 1 < end;) {
+        if (at[-1] == *at || at[1] == *at || is_edge(marks, at[-1]) == is_edge(marks, at[1]))
+            continue;
+        inside = is_edge(marks, at[1]) != count_byte(text, (size_t)(at - text), *at) % 2;
+        break;
+    }
+    for (size_t i = 0; i < size; i++) {
+        inside ^= text[i] == marks->quote;
+        if (text[i] == '\n' && !inside)
+            return i + 1;
+    }
+    return 0;
+}
+
 status csv_open_reader(csv_reader *self, reading *context, const reader_ops *ops,
                        status (*check)(const csv_marks *marks, error *err), error *err) {
     const options *given = &context->source->options;
@@ -20,6 +44,7 @@ status csv_open_reader(csv_reader *self, reading *context, const reader_ops *ops
     self->drops_empty_rows = option_is(given, "empty-rows", "drop");
     self->keeps_empty_rows = option_is(given, "empty-rows", "keep") || self->dialect.is_sparse;
     self->text.records = self->dialect.records;
+    self->text.guess_start = guess_start;
     return text_open(&self->text, ops, err);
 }
 

@@ -5,6 +5,7 @@
 #include "converters/rows/rows.h"
 #include "converters/text/reader.h"
 #include "core/predicate.h"
+#include "graph/site.h"
 
 static void release_pass(catalog *self) {
     hive_release(&self->hive);
@@ -62,15 +63,38 @@ static status find_kind(catalog *self, listed_file *file, error *err) {
     return buffer_status(&self->kinds, err);
 }
 
+static const file_choice *choice_of(const catalog *self) {
+    return self->run->source->share ? self->run->source->share->files : NULL;
+}
+
+static status list_chosen(catalog *self, const file_choice *chosen, error *err) {
+    listing *out = &self->listing;
+    if (self->run->source->remote)
+        TRY(endpoint_site(self->run->source, self->run->job, &(site *){NULL}, err));
+    if (!(out->files = memory_new(chosen->count, sizeof *out->files)))
+        return FAIL_MEMORY(err);
+    out->base_size = chosen->base_size;
+    for (const listed_file *each = chosen->files; each < chosen->files + chosen->count; each++) {
+        listed_file *added = &out->files[out->count++];
+        *added = (listed_file){memory_copy_text(each->path), each->size_bytes,
+                               memory_copy_text(each->version)};
+        if (!added->path || !added->version)
+            return FAIL_MEMORY(err);
+    }
+    return STATUS_OK;
+}
+
 static status list_files(catalog *self, error *err) {
-    TRY(listing_find(&self->listing, self->run, false, err));
+    const file_choice *chosen = choice_of(self);
+    TRY(chosen ? list_chosen(self, chosen, err)
+               : listing_find(&self->listing, self->run, false, err));
     for (size_t i = 0; i < self->listing.count; i++) {
         status result = find_kind(self, &self->listing.files[i], err);
         if (result)
             error_at_place(err, self->listing.files[i].path);
         TRY(result);
     }
-    self->prunes = true;
+    self->prunes = !chosen;
     return STATUS_OK;
 }
 
@@ -128,10 +152,16 @@ static status hand_down_options(catalog *self, bool filters, error *err) {
 static status find_stored_columns(catalog *self, options *dialect, error *err) {
     const field *keys = &self->hive.keys;
     bool used[LIMIT_KEYS] = {0};
-    bool widened;
+    const file_choice *chosen = choice_of(self);
     TRY(hand_down_options(self, true, err));
     TRY(prune(self, used, err));
-    TRY(survey_files(self, dialect, &widened, err));
+    TRY(survey_files(self, dialect, &self->widened, err));
+    if (chosen)
+        self->row_count = SIZE_UNKNOWN;
+    if (chosen && chosen->stored) {
+        self->widened = chosen->widened;
+        TRY(field_set_type(&self->stored, chosen->stored, err));
+    }
     for (size_t level = 0; level < keys->child_count; level++) {
         if (!used[level] || !field_find(&self->stored, keys->children[level].name))
             continue;
@@ -142,7 +172,7 @@ static status find_stored_columns(catalog *self, options *dialect, error *err) {
         return find_stored_columns(self, dialect, err);
     }
     /* A file would compare in its own type, in which 0.1 may be another number. */
-    return widened ? hand_down_options(self, false, err) : STATUS_OK;
+    return self->widened ? hand_down_options(self, false, err) : STATUS_OK;
 }
 
 /* Puts the keys where their markers say, and the others after the files' columns. */
@@ -236,8 +266,13 @@ status catalog_open(reading *context, catalog **out, error *err) {
     release_pass(self);
     self->hints = context->hints;
     listing_note(&self->listing, context->job);
-    if (option_flag(&source->options, "hive", true))
+    const file_choice *chosen = choice_of(self);
+    if (chosen) {
+        memcpy(self->hive.positions, chosen->hive->positions, sizeof self->hive.positions);
+        TRY(field_set_type(&self->hive.keys, &chosen->hive->keys, err));
+    } else if (option_flag(&source->options, "hive", true)) {
         TRY(hive_read(&self->hive, &self->listing, context, err));
+    }
     TRY(find_stored_columns(self, &context->dialect, err));
     return plan_columns(self, err);
 }

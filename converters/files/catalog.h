@@ -21,6 +21,16 @@ typedef struct column_plan {
     parse_mode mode; /* for a file that has it in another type */
 } column_plan;
 
+/* The files of one share, and what was found out about all. It borrows everything. */
+typedef struct file_choice {
+    const listed_file *files; /* with just their paths, sizes and versions */
+    size_t count;
+    size_t base_size;
+    const hive *hive;
+    const field *stored; /* NULL until it is known */
+    bool widened;
+} file_choice;
+
 typedef struct catalog {
     run *run;
     listing listing;
@@ -36,6 +46,7 @@ typedef struct catalog {
     hive hive;
     options options; /* for each file */
     field stored;    /* the columns that the files have */
+    bool widened;    /* some file has a column in another type */
     field schema;
     name_index names;  /* of the schema's columns */
     field labels;      /* the columns that a file's path fills */

@@ -1,6 +1,5 @@
 /* Copies the files of a folder or a pattern byte for byte, all or none. */
 #include <stdio.h>
-#include <unistd.h>
 
 #include "converters/files/catalog.h"
 #include "converters/files/files.h"
@@ -31,22 +30,6 @@ static status copier_open(void *state, writing *context, error *err) {
     return tree_begin(&self->tree, err);
 }
 
-static status copy_here(const copier *self, const char *name, input *from, error *err) {
-    int descriptor;
-    output *to = NULL;
-    /* A key is any text, and must not lead out of the target. */
-    for (const char *at = name; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
-        if (strspn(at, ".") >= strcspn(at, "/") && strcspn(at, "/") <= 2)
-            return FAIL(err, STATUS_DENIED, "no file within a folder can have this name");
-    TRY(staged_folder_create(&self->tree.local, name, &descriptor, err));
-    status result = output_open_descriptor(descriptor, true, &to, err);
-    if (!result)
-        result = output_copy(self->context->job, to, from, from->size_bytes, err);
-    output_close(to);
-    close(descriptor);
-    return result;
-}
-
 static status copy_file(const copier *self, size_t index, error *err) {
     const run *owner = self->context->run;
     listed_file *file = &self->files->files[index];
@@ -63,7 +46,7 @@ static status copy_file(const copier *self, size_t index, error *err) {
     status result = input_open_random(owner->job, file->fetched, &whole, err);
     if (!result)
         result = there ? remote_tree_add(there, name, whole, NULL, NULL, err)
-                       : copy_here(self, name, whole, err);
+                       : tree_copy_in(&self->tree, name, whole, err);
     input_close(whole);
     input_close(file->fetched);
     file->fetched = NULL;

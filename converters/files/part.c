@@ -32,6 +32,7 @@ status part_open(const catalog *known, size_t index, part **out, error *err) {
                               .learnt = file->learnt,
                               .learnt_free = file->learnt_free,
                               .settled = file->settled,
+                              .share = known->run->source->share,
                               .family = kind->family};
     if (kind->stack.nodes[0]->kind == NODE_BYTES)
         TRY(blame(listing_fetch(&known->listing, known->run, index, err), NULL, &self->source,

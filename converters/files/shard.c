@@ -15,13 +15,15 @@
 #define MOST_GROWTHS 3
 #define TRIAL_BYTES (4 * MIB)
 
-static void name_file(buffer *to, const stack *made_of, uint64_t number) {
+void shard_name_file(buffer *to, const stack *made_of, uint64_t number, const char *tag) {
     /* The x keeps the names in order past five digits. */
     if (number == NO_NUMBER)
         buffer_append_text(to, PLACEHOLDER);
     else
         buffer_format(to, number < 100000 ? NAME_START "%05" PRIu64 : NAME_START "x%012" PRIu64,
                       number);
+    if (tag)
+        buffer_format(to, "-%s", tag);
     for (size_t i = 0; i < made_of->count; i++) {
         const char *endings = made_of->nodes[i]->extensions;
         buffer_format(to, ".%.*s", (int)strcspn(endings, " "), endings);
@@ -43,7 +45,7 @@ status shard_open(shard *self, shard_plan *plan, const char *folder, uint64_t nu
     buffer_format(&self->label, "%s%s", whole->location, *last_name(whole->location) ? "/" : "");
     size_t start = self->label.size;
     buffer_append_text(&self->label, folder);
-    name_file(&self->label, &whole->parts, number);
+    shard_name_file(&self->label, &whole->parts, number, NULL);
     const char *label = buffer_text(&self->label);
     TRY(buffer_status(&self->label, err));
     self->target = (endpoint){.stack = whole->parts,

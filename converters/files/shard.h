@@ -35,6 +35,8 @@ MUST_USE status shard_open(shard *self, shard_plan *plan, const char *folder, ui
                            error *err);
 /* After its lanes are released. Unless it is `kept`, the file is deleted. */
 void shard_close(shard *self, bool kept);
+/* Appends the name of a file. `tag` may be NULL. */
+void shard_name_file(buffer *to, const stack *made_of, uint64_t number, const char *tag);
 /* The number in the name of such a file, plus one; 0 for any other name. */
 uint64_t shard_number_after(const char *name);
 

@@ -93,6 +93,22 @@ status tree_create_empty(const tree *self, const char *path, error *err) {
     return STATUS_OK;
 }
 
+status tree_copy_in(const tree *self, const char *name, input *from, error *err) {
+    int descriptor;
+    output *to = NULL;
+    /* A key is any text, and must not lead out of the target. */
+    for (const char *at = name; at; at = strchr(at, '/') ? strchr(at, '/') + 1 : NULL)
+        if (strspn(at, ".") >= strcspn(at, "/") && strcspn(at, "/") <= 2)
+            return FAIL(err, STATUS_DENIED, "no file within a folder can have this name");
+    TRY(staged_folder_create(&self->local, name, &descriptor, err));
+    status result = output_open_descriptor(descriptor, true, &to, err);
+    if (!result)
+        result = output_copy(self->local.job, to, from, from->size_bytes, err);
+    output_close(to);
+    close(descriptor);
+    return result;
+}
+
 status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, error *err) {
     if (self->remote)
         return scratch_open(descriptor, err);

@@ -20,6 +20,8 @@ MUST_USE status tree_check_disposable(const tree *self, const graph *known, erro
 MUST_USE status tree_begin(tree *self, error *err);
 /* Makes an empty file. */
 MUST_USE status tree_create_empty(const tree *self, const char *path, error *err);
+/* Makes a file of a local tree with the bytes of an input whose size is known. */
+MUST_USE status tree_copy_in(const tree *self, const char *name, input *from, error *err);
 /* Opens a nameless file, and tells whether the target takes `a` and `A` for one name. */
 MUST_USE status tree_open_scratch(const tree *self, int *descriptor, bool *caseless, error *err);
 /* Syncs the hidden folder and makes it the target. If it `adds`, the target keeps its files. */

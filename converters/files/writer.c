@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "converters/files/files.h"
-#include "converters/files/layout.h"
+#include "converters/files/joint.h"
 #include "converters/files/remote_tree.h"
 #include "converters/files/shard.h"
 #include "converters/folder/paths.h"
@@ -62,11 +62,14 @@ static status files_open(void *state, writing *context, error *err) {
     TRY(find_route(self, err));
     TRY(tree_open(&self->tree, context, err));
     if (self->tree.occupied) {
+        TRY(joint_check_committed(context, err));
         TRY(writing_meets_existing(context, err));
         TRY(context->mode == IF_EXISTS_APPEND
                 ? layout_learn(&self->layout, context, err)
                 : tree_check_disposable(&self->tree, context->run->graph, err));
     }
+    if (context->target->joint)
+        TRY(joint_meet(context->target->joint, &self->layout, err));
     self->appends = self->layout.old_types.type;
     context->existing_schema = self->appends ? &self->layout.old_types : NULL;
     self->plan.first_number =
@@ -239,8 +242,13 @@ static status write_marker(const files_output *self, size_t level, buffer *name,
 
 static status files_finish(void *state, error *err) {
     files_output *self = state;
+    const joint *shared = self->context->target->joint;
     release_keys(self);
-    if (self->sorts && self->has_rows) {
+    if (shared && shared->file_count) {
+        shard_close(&self->only, false);
+        self->has_rows = true;
+        TRY(joint_adopt(shared, &self->plan, err));
+    } else if (self->sorts && self->has_rows) {
         TRY(spool_seal(&self->spool, err));
         TRY(shards_write(&self->plan, &self->spool, err));
     } else {

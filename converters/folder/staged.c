@@ -39,6 +39,10 @@ static status remove_entry(void *context, entry found, error *err) {
                : STATUS_OK;
 }
 
+status entry_remove(entry found, error *err) {
+    return remove_entry(NULL, found, err);
+}
+
 static status remove_hidden(const staged_folder *self, error *err) {
     struct stat found;
     int parent = self->lock.target.folder;
@@ -102,14 +106,19 @@ status staged_folder_begin(staged_folder *self, error *err) {
                     : STATUS_OK;
 }
 
-status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
-                            error *err) {
+status staged_folder_make_way(const staged_folder *self, const char *path, error *err) {
     char folder[PATH_MAX];
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
         snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
         if (mkdirat(self->folder, folder, 0777) != 0 && errno != EEXIST)
             return FAIL_SYSTEM(err, "cannot make its folder");
     }
+    return STATUS_OK;
+}
+
+status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
+                            error *err) {
+    TRY(staged_folder_make_way(self, path, err));
     *descriptor = openat(self->folder, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return *descriptor < 0 ? FAIL_SYSTEM(err, "cannot write it") : STATUS_OK;
 }

@@ -23,6 +23,9 @@ typedef status entry_function(void *context, entry found, error *err);
 MUST_USE status each_entry(int parent, const char *name, entry_function *take, void *context,
                            error *err);
 
+/* Deletes a file, or a folder with all that it holds. */
+MUST_USE status entry_remove(entry found, error *err);
+
 /* A zeroed one may be closed. */
 typedef struct staged_folder {
     const job *job;
@@ -38,7 +41,9 @@ MUST_USE status staged_folder_open(staged_folder *self, const job *owner, const 
                                    error *err);
 /* Makes the hidden folder. */
 MUST_USE status staged_folder_begin(staged_folder *self, error *err);
-/* Makes a file in it, and the folders on the way. Any thread. */
+/* Makes the folders on the way to a file in it. Any thread. */
+MUST_USE status staged_folder_make_way(const staged_folder *self, const char *path, error *err);
+/* Makes the file too. */
 MUST_USE status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
                                      error *err);
 /* Syncs the hidden folder and makes it the target. If it `adds`, the target keeps its files. */

@@ -17,6 +17,27 @@ typedef struct json_lane {
     buffer bounds; /* where each record starts and ends, once that is asked for */
 } json_lane;
 
+/* Lines say where they start. Otherwise records are taken to be the objects that follow an object
+ * and are indented the least; a range that starts within a record is surveyed again. */
+static size_t guess_start(const void *state, const char *text, size_t size) {
+    json_form form = ((const json_input *)state)->layout.form;
+    const char *end = text + size;
+    const char *at = memchr(text, '\n', size);
+    if (form == FORM_LINES)
+        return at ? (size_t)(at - text) + 1 : 0;
+    size_t found = 0;
+    size_t least = SIZE_MAX;
+    for (at = text; (at = memchr(at, '}', (size_t)(end - at))) && ++at < end;) {
+        const char *next = json_skip_space(at + 1, end);
+        if (*at != (form == FORM_ARRAY ? ',' : '\n') || next == end || *next != '{' ||
+            (size_t)(next - at) >= least)
+            continue;
+        least = (size_t)(next - at);
+        found = (size_t)(at - text) + 1;
+    }
+    return found;
+}
+
 static status json_open(void *state, reading *context, error *err) {
     json_input *self = state;
     TRY(text_start(&self->text, context, SYNTAX_JSON, err));
@@ -26,6 +47,7 @@ static status json_open(void *state, reading *context, error *err) {
     if (self->layout.path.size)
         TRY(options_add(&context->dialect, "path", buffer_text(&self->layout.path), err));
     self->text.records = self->layout.records;
+    self->text.guess_start = guess_start;
     return text_open(&self->text, &json_reader, err);
 }
 

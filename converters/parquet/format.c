@@ -6,6 +6,7 @@ static const node parquet_node = {
     .kind = NODE_BYTES,
     .summary = "Apache Parquet",
     .extensions = "parquet parq pq",
+    .has_ranges = true,
     .media_type = "application/vnd.apache.parquet",
     .write_options = parquet_write_options,
 };

@@ -1,5 +1,7 @@
 #include "converters/text/reader.h"
 
+#include <limits.h>
+
 #include "converters/text/encoding.h"
 #include "converters/text/notes.h"
 #include "graph/run.h"
@@ -18,8 +20,57 @@ static void guess_free(void *learnt) {
 }
 
 static void rewind_window(text_reader *self) {
-    window_start(&self->window, self->context->input, self->records,
+    const share_range *range = self->range;
+    extent wanted = self->records;
+    if (range)
+        wanted = (extent){LARGER(range->found_start, wanted.start), range->found_end,
+                          range->start ? range->line : wanted.line};
+    window_start(&self->window, self->context->input, wanted,
                  job_record_limit_bytes(self->context->job));
+    self->window.started = wanted.start > self->records.start;
+    self->window.goes_on = range && range->end != UINT64_MAX;
+    self->window.ends_on_record = range && range->ends_on_record;
+}
+
+/* The same offset gives the same guess in every process. */
+static status find_bound(text_reader *self, uint64_t offset, bool is_known, uint64_t *out,
+                         error *err) {
+    *out = SMALLER(LARGER(offset, self->records.start), self->records.end);
+    if (is_known || *out == self->records.start || *out == self->records.end)
+        return STATUS_OK;
+    byte_range ahead = {offset, SMALLER(self->records.end - offset, PIECE_BYTES)};
+    buffer text = {0};
+    input_expect(self->context->input, &ahead, 1, 1);
+    status result =
+        buffer_resize(&text, ahead.size_bytes)
+            ? input_read_exactly(self->context->input, offset, text.data, text.size, err)
+            : FAIL_MEMORY(err);
+    if (!result)
+        *out += self->guess_start(self, text.data, text.size);
+    buffer_release(&text);
+    return result;
+}
+
+static status take_range(text_reader *self, share_range *range, error *err) {
+    self->range = range;
+    TRY(find_bound(self, range->start, range->starts_on_record, &range->found_start, err));
+    TRY(find_bound(self, range->end, range->ends_on_record, &range->found_end, err));
+    range->found_end = LARGER(range->found_end, range->found_start);
+    input_expect(self->context->input,
+                 &(byte_range){range->found_start, range->found_end - range->found_start}, 1, 1);
+    return STATUS_OK;
+}
+
+/* With the evidence of all shares, the types are as settled as after a pass over everything. */
+static status take_evidence(text_reader *self, const profile *families, error *err) {
+    const char *name = endpoint_format(self->context->source)->family;
+    size_t found = name ? name_index_find(&families->index, name, strlen(name)) : NAME_ABSENT;
+    if (found == NAME_ABSENT)
+        return STATUS_OK;
+    self->home->settled = true;
+    self->guess->pass = UINT_MAX;
+    self->guess->row_count = SIZE_UNKNOWN;
+    return profile_merge(&self->guess->all, families->members[found], &(bool){0}, err);
 }
 
 static bool has_blank_column(const profile *root) {
@@ -108,6 +159,11 @@ status text_open(text_reader *self, const reader_ops *ops, error *err) {
         return FAIL_MEMORY(err);
     self->home->learnt_free = guess_free;
     self->guess = self->home->learnt;
+    const source_share *own = context->source->share;
+    if (own && own->range)
+        TRY(take_range(self, own->range, err));
+    if (own && own->evidence && !self->guess->pass)
+        TRY(take_evidence(self, own->evidence, err));
     if (self->guess->pass != context->run->pass_number)
         TRY(start_pass(self, ops, err));
     rewind_window(self);
@@ -123,7 +179,7 @@ status text_open(text_reader *self, const reader_ops *ops, error *err) {
 status text_claim(text_reader *self, text_lane *lane, cut_function *find_cut, void *context,
                   piece *next, error *err) {
     TRY(window_next(&self->window, self->piece_bytes, find_cut, context, &lane->passage, err));
-    next->claim.last = lane->passage.last;
+    next->claim.last = lane->passage.last || self->window.stopped;
     next->claim.weight_bytes = lane->passage.size;
     return STATUS_OK;
 }
@@ -195,6 +251,10 @@ status text_absorb(void *state, void *lane, piece *next, error *err) {
 
 status text_finish(void *state, error *err) {
     text_reader *self = state;
+    if (self->range) {
+        self->range->reached = self->window.rest.start - self->window.carry.size;
+        self->range->line_count = self->window.rest.line - self->range->line;
+    }
     if (self->syntax == SYNTAX_PLAIN)
         note_evidence(self->context->job, &self->guess->all, &self->guess->schema);
     return self->guess->missed ? FAIL(err, STATUS_AGAIN, "the first rows did not show the types")

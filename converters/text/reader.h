@@ -23,11 +23,16 @@ typedef struct guess {
     atomic_bool missed;
 } guess;
 
+/* Where a record is likely to start, in text from the middle of a file; 0 if nowhere. */
+typedef size_t start_function(const void *state, const char *text, size_t size);
+
 /* The first member of a text reader's state. */
 typedef struct text_reader {
     reading *context;
     syntax syntax;
     extent records;
+    start_function *guess_start; /* of a format that `has_ranges` */
+    share_range *range;          /* NULL for all records */
     size_t piece_bytes;
     input *recoded;
     window window;

@@ -40,10 +40,11 @@ status window_next(window *self, size_t target_bytes, cut_function *find_cut, vo
     buffer_append(&out->text, self->carry.data, self->carry.size);
     TRY(buffer_status(&out->text, err));
     cut found = {0};
+    bool ends_whole = !self->goes_on || self->ends_on_record;
     for (size_t size = target_bytes; !found.size;
          size = SMALLER(out->size + out->size / 2 + 1, self->limit_bytes)) {
         TRY(fill(self, out, size, err));
-        TRY(find_cut(context, out, self->drained, &found, err));
+        TRY(find_cut(context, out, self->drained && ends_whole, &found, err));
         out->overlong = !found.size && !self->drained && out->size >= self->limit_bytes;
         if (self->drained || out->overlong)
             break;
@@ -57,11 +58,12 @@ status window_next(window *self, size_t target_bytes, cut_function *find_cut, vo
             break;
         found = shorter;
     }
-    size_t size = found.size ? found.size : out->size;
+    size_t size = found.size || (self->drained && !ends_whole) ? found.size : out->size;
     buffer_reset(&self->carry);
     buffer_append(&self->carry, passage_start(out) + size, out->size - size);
     self->rest.line += found.lines;
-    out->last = out->overlong || (self->drained && size == out->size);
+    self->stopped = self->drained && (size == out->size || !size);
+    out->last = out->overlong || (self->stopped && !self->goes_on);
     out->size = size;
     out->text.size = LEAD_BYTES + size + 1;
     passage_start(out)[size] = '\0';
@@ -125,7 +127,7 @@ status window_rest_is_only(window *self, const char *bytes, bool *out, error *er
     char block[4096 + 1];
     *out = self->content_at <= self->rest.start &&
            strspn(buffer_text(&self->carry), bytes) == self->carry.size;
-    size_t got = self->drained ? 0 : sizeof block - 1;
+    size_t got = self->drained && !self->goes_on ? 0 : sizeof block - 1;
     for (uint64_t at = self->rest.start; *out && !self->only_filler && got == sizeof block - 1;
          at += got) {
         TRY(input_read(self->input, at, block, sizeof block - 1, &got, err));

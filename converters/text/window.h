@@ -21,6 +21,9 @@ typedef struct window {
     size_t most_rows; /* in a piece, unless one record has more */
     bool started;
     bool drained;
+    bool goes_on;        /* the text does, after the extent; no piece is then the `last` */
+    bool ends_on_record; /* if it goes on; else a record that crosses the end stays in `carry` */
+    bool stopped;        /* at that end */
     uint64_t content_at; /* what window_rest_is_only() has found out */
     bool only_filler;
 } window;

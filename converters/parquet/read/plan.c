@@ -39,6 +39,13 @@ static status place_chunks(planner *self, group_plan *group, error *err) {
     return STATUS_OK;
 }
 
+/* A row group belongs to the range in which it starts. */
+static bool is_in_share(const planner *self) {
+    const source_share *own = self->context->source->share;
+    uint64_t offset = (uint64_t)LARGER(self->chunks[0].offset, 0);
+    return !own || !own->range || (offset >= own->range->start && offset < own->range->end);
+}
+
 static status list_groups(planner *self, error *err) {
     file_plan *plan = self->plan;
     thrift_in in = thrift_in_of(self->footer.row_groups.items);
@@ -51,8 +58,9 @@ static status list_groups(planner *self, error *err) {
         if (!known.row_count || !plan->layout.leaf_count)
             continue;
         group_plan *group = &plan->groups[plan->group_count++];
-        *group = (group_plan){i + 1, (uint64_t)known.row_count,
-                              statistics_may_match(&known, &self->hints.condition)};
+        *group =
+            (group_plan){i + 1, (uint64_t)known.row_count,
+                         is_in_share(self) && statistics_may_match(&known, &self->hints.condition)};
         plan->row_count += group->row_count;
         if (plan->row_count > INT64_MAX)
             return FAIL(err, STATUS_DATA, "the Parquet footer is damaged: it counts too many rows");
