@@ -426,8 +426,8 @@ def test_it_needs_no_other_package():
         ("with pool(1): del rows", ""),
         ("os.fork() or sys.exit(); os.wait(); print(sum(1 for _ in rows))", "1000000\n"),
         (
-            "if not os.fork():\n try: list(rows)\n except RuntimeError: print('no')\nelse: os.wait()",
-            "no\n",
+            "if not os.fork():\n try: [*rows]\n except RuntimeError: print(0)\nelse: os.wait()",
+            "0\n",
         ),
     ],
 )
