@@ -362,6 +362,7 @@ def test_a_daemon_does_the_work(folder, df, root, rooted):
     assert (root / "kept.parquet").exists()
     assert into(list, "kept.parquet", limit=9, select=NAMES, **there) == [*ACCOUNTS, ACCOUNTS[0]]
     assert into(pd.DataFrame, folder / "accounts.csv", **there).equals(df)
+    assert list(into(list, "kept.parquet", row_type="dict", **there)[0]) == NAMES
     assert package.discover("kept.parquet", **there)["rows"] == 4
     with pytest.raises(package.TargetExistsError):
         into("kept.parquet", df, **there)
@@ -527,3 +528,12 @@ def test_values_that_stand_for_plain_ones(folder):
     )
     with pytest.raises(package.UsageError, match="dry run"):
         into(list, [1], dry_run=True)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl.gz", "a.xlsx", "a.parquet", "a.db::t"])
+def test_tuples_take_the_names_of_what_they_are_appended_to(df, name):
+    into(name, df)
+    into(name, ACCOUNTS, append=True)
+    assert into(list, name) == ACCOUNTS * 2
+    into("new" + name, ACCOUNTS, append=True)
+    assert into(list, "new" + name) == ACCOUNTS

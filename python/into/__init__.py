@@ -8,6 +8,7 @@ Options are those of the command, with underscores for hyphens.
 """
 
 import collections.abc
+import contextlib
 import itertools
 import os
 import sys
@@ -146,6 +147,28 @@ def _through_file(source: Source, options: _Options) -> Source:
     return Source(options={"from": "arrows"}, file=file, is_flat=source.is_flat)
 
 
+def _name_tuples(rows: Source, target: str, options: _Options) -> None:
+    """The engine gives them the names of a target with declared columns, which text lacks."""
+    given = options.engine
+    appends = given.get("append") or given.get("if-exists") == "append"
+    if not (rows.lacks_names and appends) or {"names", "from-names"} & set(given):
+        return
+    there = {"server": options.server, "token": options.token, "from": given.get("to")}
+    with contextlib.suppress(IntoError):
+        edges = route(target, "any.arrow", **there)["route"]
+        if {edge["from"] for edge in edges} & {"csv", "tsv", "json", "jsonl", "xml", "xlsx"}:
+            call = options.call()
+            request = {"source": target, "options": {"from": there["from"]}}
+            found = call.begin(lambda: call.perform("discover", request))()
+            rows.options["from-names"] = [column["name"] for column in found.get("schema", ())]
+
+
+def _split_options(given: Report, names: set[str]) -> tuple[Report, Report]:
+    """Those with these names, and the others."""
+    chosen = {name: value for name, value in given.items() if name.removeprefix("to-") in names}
+    return chosen, {name: value for name, value in given.items() if name not in chosen}
+
+
 def _make(target: Any, source: Source, options: _Options) -> Any:
     call, given = options.call(), options.engine
     if isinstance(target, list | set) or target in (list, tuple, set, frozenset):
@@ -198,13 +221,15 @@ def into(target: Any, source: Any, **options: Any) -> Any:
         raise ValueError("chunksize must be at least 1")
     asked, rows = _Options(options), _source_of(source)
     if is_location:
+        _name_tuples(rows, os.fsdecode(target), asked)
         if asked.server and not isinstance(source, str | os.PathLike) and not rows.file:
             rows = _through_file(rows, _Options({}))
         return rows.convert(asked.call(), os.fsdecode(target), asked.engine)
     if asked.engine.get("dry-run"):
         raise UsageError("a dry run gives no rows")
     if asked.server and isinstance(source, str | os.PathLike):
-        rows, asked = _through_file(rows, asked), _Options({})
+        here, asked.engine = _split_options(asked.engine, {"row-type", "fill-nulls"})
+        rows, asked = _through_file(rows, asked), _Options(here)
     asked.server = None
     if not isinstance(target, _ChunksOf):
         return _make(target, rows, asked)

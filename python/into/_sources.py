@@ -27,6 +27,7 @@ class Source:
     file: IO[bytes] | None = None
     export: Callable[[], object] | None = None  # gives the capsule of an Arrow stream
     is_flat: bool = False  # single values, not records
+    lacks_names: bool = False  # tuples
     folder: object = None  # lasts as long as the source
 
     def attach(self, call: Call) -> Call:
@@ -87,7 +88,9 @@ def _of_iterable(items: Iterable[Any]) -> Source:
     if _is_table(first):
         return _of_tables(rows)
     if type(first) in (tuple, list, dict):
-        return _of_rows(rows)
+        source = _of_rows(rows)
+        source.lacks_names = bool(start) and type(first) is not dict
+        return source
     if isinstance(first, Mapping):
         return _of_rows(map(dict, rows))
     if is_a(first, "pandas", "Series"):
