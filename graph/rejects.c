@@ -5,6 +5,7 @@
 #include "core/json_text.h"
 #include "core/print.h"
 #include "core/utf8.h"
+#include "graph/pass.h"
 
 #define LINE_START "{\"source\":"
 
@@ -39,13 +40,21 @@ static status meet_existing(rejects *self, input *old, error *err) {
     return keeps ? output_copy(self->run->job, self->output, old, old->size_bytes, err) : STATUS_OK;
 }
 
+/* Drops what an earlier pass has written. */
+static status open_at(rejects *self, int descriptor, off_t size, error *err) {
+    return ftruncate(descriptor, size) != 0 || lseek(descriptor, size, SEEK_SET) != size
+               ? FAIL_SYSTEM(err, "cannot write it")
+               : output_open_descriptor(descriptor, false, &self->output, err);
+}
+
 static status open_file(rejects *self, error *err) {
     run *owner = self->run;
-    int given = owner->job->rejects;
+    const rejects *before = owner->rejects_before ? &owner->rejects_before->staged->rejects : NULL;
+    off_t size = before ? (off_t)before->output->written_bytes : 0;
     if (!strcmp(owner->rejects_path, "-"))
-        return ftruncate(given, 0) != 0 || lseek(given, 0, SEEK_SET) != 0
-                   ? FAIL_SYSTEM(err, "cannot write it")
-                   : output_open_descriptor(given, false, &self->output, err);
+        return open_at(self, owner->job->rejects, size, err);
+    if (before)
+        return open_at(self, before->staging.descriptor, size, err);
     TRY(refuse_same_file(owner, owner->source, err));
     TRY(refuse_same_file(owner, owner->target, err));
     TRY(staging_open(owner->job, owner->rejects_path, &self->staging, err));
@@ -241,4 +250,5 @@ void rejects_close(rejects *self) {
     output_close(self->output);
     staging_close(&self->staging);
     buffer_release(&self->lines);
+    *self = (rejects){0};
 }

@@ -20,7 +20,7 @@ static status pass_open_source(pass *self, error *err) {
     run *owner = self->run;
     TRY(rewind_session(owner->source, !owner->passes, err));
     owner->rows_read = 0;
-    owner->rows_rejected = 0;
+    owner->rows_rejected = owner->rejects_before ? owner->rejects_before->rows_rejected : 0;
     owner->rows_written = 0;
     owner->passes++;
     owner->pass_number = ++owner->job->pass_count;

@@ -28,11 +28,12 @@ typedef struct run {
 
     const char *rejects_path; /* where rows with faults go; NULL makes them failures */
     uint64_t most_rejects;
-    bool checks_in_order; /* a step finds faults only in its turn */
-    bool dry;             /* everything is done but the commit, and a stream gets nothing */
-    bool without_rows;    /* a dry run that only opens and finishes its stages */
-    bool settles_first;   /* no stage but the reader sees a guessed schema */
-    bool ignores_hints;   /* the source's columns are not the target's, so its types say nothing */
+    const struct run *rejects_before; /* may be NULL; a staged run whose rejects these follow */
+    bool checks_in_order;             /* a step finds faults only in its turn */
+    bool dry;           /* everything is done but the commit, and a stream gets nothing */
+    bool without_rows;  /* a dry run that only opens and finishes its stages */
+    bool settles_first; /* no stage but the reader sees a guessed schema */
+    bool ignores_hints; /* the source's columns are not the target's, so its types say nothing */
 
     /* Those that the request rules out have no reason; those that declined have one. */
     const edge *excluded[LIMIT_EDGES];

@@ -95,6 +95,13 @@ static status add_document(plan_call *self, const char *name, size_t *table, err
     return add_named_ends(self, true, err);
 }
 
+static uint64_t count_rejected(const plan_call *self) {
+    uint64_t count = 0;
+    for (const flow_run *each = self->plan.scope.staged; each; each = each->earlier)
+        count += each->run.rows_rejected;
+    return count;
+}
+
 static void report_plan(const plan_call *self, cJSON *out) {
     cJSON *lists[2] = {0};
     uint64_t totals[2] = {0};
@@ -102,9 +109,6 @@ static void report_plan(const plan_call *self, cJSON *out) {
     report_add_text(out, "name", setting_text(&self->document, "name", ""));
     lists[0] = cJSON_AddArrayToObject(out, "sources");
     lists[1] = cJSON_AddArrayToObject(out, "targets");
-    uint64_t rejected = 0;
-    for (const flow_run *each = self->plan.scope.staged; each; each = each->earlier)
-        rejected += each->run.rows_rejected;
     for (const plan_end *each = self->ends; each; each = each->next) {
         const run *done = each->is_target ? &each->staged->run : &each->request->run;
         uint64_t rows = each->is_target ? done->rows_written : done->rows_read;
@@ -123,7 +127,7 @@ static void report_plan(const plan_call *self, cJSON *out) {
     }
     report_add_count(out, "rows_read", totals[0]);
     report_add_count(out, "rows_written", totals[1]);
-    report_add_count(out, "rows_rejected", rejected);
+    report_add_count(out, "rows_rejected", count_rejected(self));
     report_add_notes(out, self->plan.scope.job);
 }
 
@@ -236,6 +240,7 @@ static status convert(plan_call *self, error *err) {
     const plan_end *last = self->ends;
     while (last->next)
         last = last->next;
+    self->whole->run.rows_rejected = count_rejected(self);
     TRY(take_figures(&self->whole->run, &last->staged->run, err));
     return plan_ends_commit(self, err);
 }

@@ -1,6 +1,7 @@
 /* Which ends of a plan meet in one file, folder or database, however they are spelt. A plan holds
  * its locks to the end, so one that missed a meeting would wait for itself or read what is stale.
  */
+#include <ctype.h>
 #include <fnmatch.h>
 
 #include "converters/files/files.h"
@@ -100,6 +101,17 @@ static bool overlaps(const plan_end *self, const plan_end *target) {
            (is_many(self) && (is_within(target, self) || may_match(self, target)));
 }
 
+static bool is_in_word(char byte) {
+    return byte == '_' || isalnum((unsigned char)byte);
+}
+
+static bool mentions(const char *text, const char *name) {
+    for (const char *at = text; *name && (at = strcasestr(at, name)); at++)
+        if ((at == text || !is_in_word(at[-1])) && !is_in_word(at[strlen(name)]))
+            return true;
+    return false;
+}
+
 bool plan_end_may_share_table(const plan_end *self, const plan_end *target) {
     const endpoint *about = endpoint_of(self);
     const char *written = endpoint_of(target)->item;
@@ -107,7 +119,7 @@ bool plan_end_may_share_table(const plan_end *self, const plan_end *target) {
         return about->item && written && !strcmp(about->item, written);
     const char *named = about->item ? about->item : option_text(&about->options, "query", NULL);
     const char *dot = written ? strrchr(written, '.') : NULL;
-    return !named || !written || strcasestr(named, dot ? dot + 1 : written);
+    return !named || !written || mentions(named, dot ? dot + 1 : written);
 }
 
 status plan_end_refuse_after(const plan_end *self, const plan_end *earlier, error *err) {

@@ -167,6 +167,7 @@ static status prepare(flow_run *self, flow *in, const writer_ops *sink, error *e
                   .graph = &self->graph,
                   .source = pattern->source,
                   .target = &self->sink,
+                  .mode = pattern->mode,
                   .pins = pattern->pins,
                   .step_count = in->step_count,
                   .via = pattern->via,
@@ -250,6 +251,20 @@ status flow_drain(flow *in, const writer_ops *sink, void *argument, error *err) 
     return stage(self, prepared, false, err);
 }
 
+/* After a rule that has read all of the source, the target's rejects go to the source's file too.
+ * Returns the run that has that file, if any. */
+static run *follow_rejects(run *self, const run *pattern, const flow_scope *scope) {
+    if (self->rejects_path || !pattern->rejects_path)
+        return NULL;
+    self->rejects_path = pattern->rejects_path;
+    self->most_rejects = pattern->most_rejects;
+    flow_run *earlier = scope->staged;
+    while (earlier && earlier->run.rejects_path != pattern->rejects_path)
+        earlier = earlier->earlier;
+    self->rejects_before = earlier ? &earlier->run : NULL;
+    return earlier ? &earlier->run : NULL;
+}
+
 status flow_stage(flow *in, const run *pattern, flow_run **out, error *err) {
     flow_scope *scope = in->scope;
     flow_run *self = memory_new(1, sizeof *self);
@@ -260,7 +275,12 @@ status flow_stage(flow *in, const run *pattern, flow_run **out, error *err) {
     self->run.mode = pattern->mode;
     for (size_t i = 0; i < pattern->excluded_count; i++)
         run_exclude(&self->run, pattern->excluded[i]);
+    run *before = follow_rejects(&self->run, pattern, scope);
     TRY(stage(self, prepared, true, err));
+    if (before) {
+        before->rows_rejected = self->run.rows_rejected;
+        self->run.rows_rejected = 0;
+    }
     *out = scope->rehearsal ? NULL : scope->staged;
     return STATUS_OK;
 }

@@ -616,3 +616,22 @@ def test_options_of_rules_and_of_the_run(folder):
         "mysql://u:secret@h/d?a=b",
         status=2,
     )
+
+
+def test_rejects_before_and_after_a_sort(folder):
+    folder.write("a.csv", "a,b\n3,1\n2,\n1,1,1\n0,5\n")
+    words = "a.csv", "o.npy", "--sort", "a", "--rejects", "bad.jsonl", "--append"
+    folder.refuses("more than 1 bad row", *words, "--max-rejects", 1)
+    assert folder.report(*words, "--dry-run")["rows_rejected"] == 2
+    for count in [1, 2]:
+        report = folder.report(*words)
+        assert [report[f"rows_{each}"] for each in ["read", "written", "rejected"]] == [4, 2, 2]
+        raws = [json.loads(line)["raw"] for line in folder.text("bad.jsonl").splitlines()]
+        assert raws == ["1,1,1", '{"a":2,"b":null}'] * count
+
+
+def test_a_query_of_another_table_follows_a_write(folder, engine):
+    folder.into("a.csv", f"{engine}::other")
+    query = rule("ReadSQLQueryRule", sql_engine=engine, sql_query="SELECT count(*) AS n FROM other")
+    folder.into("run", save(folder, [READ, writes(f"{engine}::t"), query, WRITE]))
+    assert folder.text("out.csv") == "n\n3\n"
