@@ -131,7 +131,7 @@ status plan_end_refuse_after(const plan_end *self, const plan_end *earlier, erro
 
 /* Another login or other parameters need a connection of their own. */
 static bool may_share_session(const endpoint *a, const endpoint *b) {
-    return !endpoint_format(a)->on_server ||
+    return !endpoint_format(a)->on_server || !a->location ||
            !strcmp(strchr(a->location, ':'), strchr(b->location, ':'));
 }
 
