@@ -154,7 +154,10 @@ def by_into(job: Job, sources: dict[str, Path], target: Path) -> None:
     inputs = [f"--input={name}={path}" for name, path in sources.items()]
     words = ["run", str(plan), *inputs, f"--output=joined={target}"]
     subprocess.run(
-        [INTO, *(words if others else [str(sources[first]), str(target), "--plan", str(plan)])],
+        [
+            str(INTO),
+            *(words if others else [str(sources[first]), str(target), "--plan", str(plan)]),
+        ],
         check=True,
     )
 
