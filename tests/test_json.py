@@ -208,3 +208,12 @@ def test_valid_documents_of_the_public_suite_are_read(folder, path):
     wanted = json.loads(path.read_bytes(), parse_float=Decimal)
     folder.write("a.jsonl", b'{"v":\n' + path.read_bytes() + b"}")
     assert without_nulls(folder.rows("a.jsonl")) == without_nulls([{"v": wanted}])
+
+
+def test_objects_that_are_empty_at_first_become_a_struct(folder):
+    folder.write("a.jsonl", '{"a": {}}\n' * 30000 + '{"a": {"x": 1}}\n')
+    assert folder.types("a.jsonl") == {"a": "struct<x:int64>"}
+    folder.write("in/1.jsonl", '{"a": {}}\n')
+    folder.write("in/2.jsonl", '{"a": {"x": 1}, "b": 1}\n')
+    folder.write("in/3.jsonl", '{"a": {"y": 2}}\n')
+    assert folder.rows("in/")[2] == {"a": {"x": None, "y": 2}, "b": None}

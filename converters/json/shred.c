@@ -194,6 +194,10 @@ static ALWAYS_INLINE const char *shred_value(shredding *self, slot *target, uint
         *out = (cell){0, CELL_NULL};
         return at + 4;
     }
+    /* Objects are json only while none has had a member, so anything but {} is news. */
+    if (kind == SLOT_JSON && target->profile->evidence.seen == SEEN_OBJECT &&
+        (*at != '{' || *skip_space(self, at + 1) != '}'))
+        return NULL;
     if (kind >= SLOT_JSON)
         return shred_any(self, at, out);
     *out = (cell){kind == SLOT_LIST ? target->children->count : 0, 0};
