@@ -5,14 +5,13 @@ The input is the file's rows, COPIES times over, and COLUMN is the partition key
 a worker halfway through its parts. The rows of `into` must be those of a local run.
 """
 
-import resource
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from os import sysconf
 from pathlib import Path
 from typing import Any
 
@@ -43,24 +42,23 @@ def sample_ticks(cluster: Any, ticks: dict[int, int]) -> None:
                 ticks[member] = sum(times if "(python" in name else times[:2])
 
 
-def children_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 def measure(name: str, cluster: Any, words: list[Any], poll: Callable[[], None]) -> float:
     ticks: dict[int, int] = {}
     sample_ticks(cluster, ticks)
-    ticks_before, own_before, start = sum(ticks.values()), children_seconds(), time.monotonic()
+    ticks_before, start = sum(ticks.values()), time.monotonic()
     with open(cluster.path / "client.log", "w") as log:
         running = subprocess.Popen(list(map(str, words)), env=cluster.variables, stderr=log)
-    while running.poll() is None:
+    while not (ended := os.wait4(running.pid, os.WNOHANG))[0]:
         time.sleep(0.2)
         sample_ticks(cluster, ticks)
         poll()
     seconds = time.monotonic() - start
+    _, running.returncode, client = ended
     assert running.returncode == 0, (cluster.path / "client.log").read_text()
-    used = (sum(ticks.values()) - ticks_before) / sysconf("SC_CLK_TCK")
-    print(f"| {name} | {seconds:.1f} | {used + children_seconds() - own_before:.1f} |", flush=True)
+    used = (sum(ticks.values()) - ticks_before) / os.sysconf("SC_CLK_TCK")
+    print(
+        f"| {name} | {seconds:.1f} | {used + client.ru_utime + client.ru_stime:.1f} |", flush=True
+    )
     return seconds
 
 

@@ -11,6 +11,7 @@ import pytest
 from harness import INTO, need
 from remote_servers import KEYS, aws_client
 from servers import HOST, wait_until
+from splits import numbers, stage
 from test_s3 import SALES
 
 COLUMNS = [
@@ -209,3 +210,17 @@ def test_glue_s_types_follow_the_format(folder, s3, moto, parts, types):
     folder.into(folder.write("a.jsonl", '{"List": [1], "s": {"B": "x"}}\n'), s3 / "d/", *words)
     table = aws_client("glue", moto).get_table(DatabaseName="kinds", Name=name)["Table"]
     assert [each["Type"] for each in table["StorageDescriptor"]["Columns"]] == types
+
+
+def test_only_the_commit_of_splits_registers_them(folder, s3, moto):
+    glue = aws_client("glue", moto)
+    glue.create_database(DatabaseInput={"Name": "cut"})
+    words = "--glue-table", "cut.t", "--glue-endpoint", moto, "--partition-by", "day"
+    source = folder.write("a.csv", numbers(60))
+    stage(folder, source, s3 / "t/", *words, "--split-size", 400, work=s3 / "work")
+    assert not glue.get_tables(DatabaseName="cut")["TableList"]
+    folder.into("commit", s3 / "work")
+    found = glue.get_partitions(DatabaseName="cut", TableName="t")["Partitions"]
+    assert {each["StorageDescriptor"]["Location"] for each in found} == {
+        s3 / f"t/day={day}/" for day in range(3)
+    }

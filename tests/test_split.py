@@ -121,6 +121,14 @@ def test_a_table_that_changes(folder):
     folder.into("part", "work", 0)
     assert "has changed since it was split" in folder.call("part", "work", 1).stderr
     folder.refuses("split 1 has no finished part", "commit", "work")
+    with sqlite3.connect(folder / "a.db") as base:
+        base.execute("delete from t where id = 0")
+    for words in ("survey", 0), ("survey", 1), ("merge",), ("part", 1):
+        folder.into(words[0], "work", *words[1:])
+    folder.refuses("split 0 has changed since it was converted", "commit", "work")
+    folder.into("part", "work", 0)
+    folder.into("commit", "work")
+    assert folder.rows("out/") == folder.rows("a.db::t")
 
 
 @pytest.mark.parametrize(
@@ -233,3 +241,19 @@ def test_key_ranges_of_postgresql(folder, pg):
     folder.refuses("leaves out 'source'", "part", "work", 0, status=2)
     folder.into("commit", "work", env=secrets)
     assert folder.rows("out/") == folder.rows("a.csv", "--add", "n=id*2")
+
+
+@pytest.mark.parametrize("store", ["mysql", "mongodb"])
+def test_key_ranges_of_other_servers(folder, request, monkeypatch, store):
+    server = request.getfixturevalue(store)
+    source = server.uri(server.new_database(), "t")
+    rows = [{"id": i, "v": i / 2, "w": None, "s": {"a": [i]}} for i in range(40)]
+    rows.append({"id": 40, "v": None, "w": "late", "s": {"a": [], "b": True}})
+    folder.into(folder.write("a.json", json.dumps(rows)), source)
+    monkeypatch.setenv("INTO_SECRETS", json.dumps({"source": source}))
+    assert agrees(folder, source, cut=("--split-by", "id", "--split-rows", 21))["splits"] == 2
+
+
+def test_a_file_on_a_web_server_is_one_split(folder, web):
+    server = web(lambda request: request.reply(200, numbers(60)))
+    assert agrees(folder, f"{server.url}/a.csv")["splits"] == 1

@@ -155,7 +155,18 @@ def test_rules_that_work_row_by_row(folder):
         "plan.yml",
         "rules:\n- ExplodeValuesRule: {input_column: l}\n- AbsRule: {input_column: z}\n",
     )
-    words = "--plan plan.yml --add m=n*2 --rename n=id --where l!=3 --type z=int8".split()
+    words = [
+        "--plan",
+        "plan.yml",
+        "--add",
+        "m=n*2",
+        "--rename",
+        "n=id",
+        "--where",
+        "l!=3",
+        "--type",
+        "z=int8",
+    ]
     assert agrees(folder, "a.jsonl", *words)["splits"] > 3
 
 

@@ -35,6 +35,8 @@ static status convert_split(task *self, size_t split, const cJSON *merged, cJSON
     TRY(task_check_files(self, task_convert(self, err), err));
     if (checksum && strcmp(checksum, keys_checksum(self).text) != 0)
         return refuse_changed_source(done->source->label, err);
+    if (checksum)
+        cJSON_AddStringToObject(record, "checksum", checksum);
     json_put_count(record, "rows_read", done->rows_read);
     json_put_count(record, "rows_written", done->rows_written);
     cJSON_AddItemToObject(record, "schema", columns_to_json(&done->schema));
@@ -84,9 +86,26 @@ static status take_file(committer *self, const cJSON *given, error *err) {
     return buffer_status(&self->files, err);
 }
 
+/* A table may have been surveyed and merged anew since a part of it was converted. */
+static status check_current(manifest *from, size_t split, const char *checksum, error *err) {
+    cJSON *merged;
+    if (!from->merged.header)
+        TRY(manifest_read_merged(from, err));
+    TRY(ledger_line(&from->merged, split, &merged, err));
+    bool is_current = !strcmp(json_text(merged, "checksum", ""), checksum);
+    cJSON_Delete(merged);
+    if (is_current)
+        return STATUS_OK;
+    error_hint(err, "Run `into part` for it again.");
+    return FAIL(err, STATUS_DATA, "split %zu has changed since it was converted", split);
+}
+
 static status take_part(void *context, size_t split, cJSON *record, error *err) {
     committer *self = context;
     run *total = &self->task->request.run;
+    const char *checksum = json_text(record, "checksum", NULL);
+    if (checksum)
+        TRY(check_current(self->task->manifest, split, checksum, err));
     field schema = {0};
     status result =
         columns_from_json(json_member(record, "schema"), split ? &schema : &total->schema, err);
@@ -142,7 +161,6 @@ status step_commit(manifest *from, const cJSON *document, cJSON *out, error *err
     outflow target = {0};
     error left = {0};
     (void)document;
-    job_clear_notes(&from->whole->job);
     status result = task_new(from, &self.task, err);
     if (!result)
         result = publish(&self, &target, err);

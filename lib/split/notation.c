@@ -4,8 +4,8 @@
 #define LIMIT_COUNT 9e15
 
 static uint64_t count_of(const cJSON *value, uint64_t otherwise) {
-    bool fits =
-        cJSON_IsNumber(value) && value->valuedouble >= 0 && value->valuedouble < LIMIT_COUNT;
+    bool fits = value && cJSON_IsNumber(value) && value->valuedouble >= 0 &&
+                value->valuedouble < LIMIT_COUNT;
     return fits ? (uint64_t)value->valuedouble : otherwise;
 }
 

@@ -19,8 +19,18 @@ from pyspark import SparkContext, TaskContext
 
 PROBLEM_MARK = "into-problem: "
 # These go to the tasks within their closure, which neither Spark's UI nor its logs show.
-FORWARDED = """INTO_SECRETS PGPASSWORD MYSQL_PWD AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY
-AWS_SESSION_TOKEN AWS_REGION AWS_DEFAULT_REGION AWS_ENDPOINT_URL AWS_ENDPOINT_URL_S3""".split()
+FORWARDED = [
+    "INTO_SECRETS",
+    "PGPASSWORD",
+    "MYSQL_PWD",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+]
 PR_SET_PDEATHSIG = 1
 
 
