@@ -307,6 +307,7 @@ def test_chunks_have_one_schema(folder):
             ValueError,
             "intervals",
         ),
+        ("o.csv", ["a\ud800"], {}, package.DataError, "surrogate"),
         ("o.csv\0x", [1], {}, ValueError, "NUL"),
         (dict, [1], {}, TypeError, "no type of a target"),
         (pd.DataFrame(), [1], {}, TypeError, "cannot be added to"),

@@ -153,10 +153,12 @@ static pickle_value *make_integer(machine *self, pickle_kind kind, int128 value)
     return make(self, (pickle_value){kind, .integer = value});
 }
 
-/* Text that is not UTF-8, as with a lone surrogate, stays bytes. */
-static pickle_value *make_text(machine *self, pickle_value bytes) {
+/* A string of Python 2 that is not UTF-8 stays bytes. */
+static pickle_value *make_text(machine *self, pickle_value bytes, bool may_be_bytes) {
     if (utf8_valid_size(bytes.text, bytes.size, SIMD_PORTABLE) == bytes.size)
         bytes.kind = PICKLE_TEXT;
+    else if (!may_be_bytes)
+        return fail(self, "a text holds half of a surrogate pair, which UTF-8 cannot");
     return make(self, bytes);
 }
 
@@ -221,7 +223,8 @@ static pickle_value *make_unescaped(machine *self, bool literal) {
         else
             to = utf8_encode(to, code);
     }
-    return make_text(self, (pickle_value){PICKLE_BYTES, (uint32_t)(to - text), .text = text});
+    return make_text(self, (pickle_value){PICKLE_BYTES, (uint32_t)(to - text), .text = text},
+                     literal);
 }
 
 /* One long text that is used again and again must not be copied again and again. */
@@ -362,11 +365,11 @@ static pickle_value *produce(machine *self, uint8_t code) {
         return make_unescaped(self, code == 'S');
     case 'U':
     case 0x8C:
-        return make_text(self, take_counted(self, 1));
+        return make_text(self, take_counted(self, 1), code == 'U');
     case 'T':
     case 'X':
     case 0x8D:
-        return make_text(self, take_counted(self, code == 0x8D ? 8 : 4));
+        return make_text(self, take_counted(self, code == 0x8D ? 8 : 4), code == 'T');
     case 'B':
     case 'C':
         return make(self, take_counted(self, code == 'C' ? 1 : 4));
