@@ -7,7 +7,7 @@ static const function *const tables[] = {logic_functions,   compare_functions,  
 
 static bool has_name(const function *self, const char *name) {
     size_t size = strlen(name);
-    for (const char *at = self->names; (at = strstr(at, name)); at++)
+    for (const char *at = self->names; size && (at = strstr(at, name)); at++)
         if ((at == self->names || at[-1] == '|') && (!at[size] || at[size] == '|'))
             return true;
     return false;
