@@ -187,6 +187,7 @@ static status file_start(file_input *self, error *err) {
 
 static status random_start(file_input *self, error *err) {
     self->base.random_access = true;
+    self->base.origin = input_origin(self->stream);
     /* A pipe keeps a copy of its own, which serves as well once it is whole. */
     if (self->stream->ops == &stream_ops) {
         TRY(pull_until((file_input *)self->stream, SIZE_UNKNOWN, err));

@@ -32,7 +32,12 @@ struct input {
     uint64_t size_bytes;            /* or SIZE_UNKNOWN */
     bool random_access;             /* any thread may read at any offset, and the size is known */
     _Atomic uint64_t reached_bytes; /* the end of the latest read, for progress */
+    const input *origin;            /* the file that this is unpacked or copied from; else NULL */
 };
+
+static inline const input *input_origin(const input *self) {
+    return self->origin ? self->origin : self;
+}
 
 MUST_USE static inline status input_read(input *self, uint64_t offset, char *to, size_t size,
                                          size_t *got, error *err) {

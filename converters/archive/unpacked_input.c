@@ -6,6 +6,7 @@ void unpacked_input_init(unpacked_input *self, const input_ops *ops, const job *
                          packed_range packed) {
     *self =
         (unpacked_input){{ops, SIZE_UNKNOWN}, owner, packed, .window_bytes = FIRST_WINDOW_BYTES};
+    self->base.origin = input_origin(packed.input);
 }
 
 static status start_over(unpacked_input *self, error *err) {

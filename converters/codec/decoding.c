@@ -4,6 +4,9 @@
 #define STEP_BYTES (16 * MIB)
 /* A member starts with this much at hand, so that its magic and usual header are in one piece. */
 #define HEADER_BYTES (4 * KIB)
+/* Twice what deflate can reach. It holds only past so many times --memory. */
+#define LIMIT_EXPANSION 2000
+#define FREE_MEMORIES 8
 
 static void release_state(decoding *self) {
     if (self->state && self->packed.decoder->release)
@@ -89,6 +92,21 @@ static status start_member(decoding *self, error *err) {
     return STATUS_OK;
 }
 
+/* The measure is the outermost file, so that layers within layers do not multiply the limit. */
+static status check_expansion(const decoding *self, error *err) {
+    if (self->plain_bytes / FREE_MEMORIES <= self->owner->memory_bytes)
+        return STATUS_OK;
+    const input *file = input_origin(self->packed.input);
+    uint64_t file_bytes = file->size_bytes == SIZE_UNKNOWN ? file->reached_bytes : file->size_bytes;
+    if (self->plain_bytes / LIMIT_EXPANSION <= file_bytes)
+        return STATUS_OK;
+    error_hint(
+        err,
+        "If it is meant to, raise --memory: up to %d times that may be unpacked from any file.",
+        FREE_MEMORIES);
+    return FAIL(err, STATUS_LIMIT, "it unpacks to more than %d times its size", LIMIT_EXPANSION);
+}
+
 status decoding_read(decoding *self, char *to, size_t size, size_t *got, error *err) {
     for (*got = 0; *got < size;) {
         TRY(job_check(self->owner, err));
@@ -110,7 +128,9 @@ status decoding_read(decoding *self, char *to, size_t size, size_t *got, error *
             return refuse(self, result, err);
         self->used_bytes += offered - work.from_size;
         *got += room - work.to_size;
+        self->plain_bytes += room - work.to_size;
         self->in_member = !ended;
+        TRY(check_expansion(self, err));
     }
     return STATUS_OK;
 }

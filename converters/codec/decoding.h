@@ -48,6 +48,7 @@ typedef struct decoding {
     buffer chunk;
     size_t used_bytes;    /* of the chunk */
     uint64_t next_offset; /* in the input, of what follows the chunk */
+    uint64_t plain_bytes;
     uint64_t member_count;
     bool in_member;
 } decoding;

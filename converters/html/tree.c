@@ -3,11 +3,13 @@
 #include "converters/html/tree.h"
 
 #include <setjmp.h>
+#include <time.h>
 
 #define BLOCK_BYTES (64 * KIB)
 
 enum {
-    REUSED_WORDS = 33
+    REUSED_WORDS = 33,
+    ALLOCATIONS_PER_CHECK = 4096
 };
 
 /* An allocation is its size in words, and then that many words. */
@@ -22,6 +24,8 @@ typedef struct arena {
     word *rest;
     size_t rest_count;
     word *freed[REUSED_WORDS]; /* by size */
+    size_t allocation_count;
+    double deadline_seconds;
     jmp_buf way_out;
     error *err;
 } arena;
@@ -39,9 +43,26 @@ _Noreturn void html_assertion_failed(const char *condition) {
     longjmp(parsing->way_out, 1);
 }
 
-static word *add_block(arena *self, size_t count) {
+static double thread_seconds(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+/* Gumbo's time grows with the square of the depth, and of a tag's attributes. It tells of neither
+ * while it parses, so it is the time itself that is limited. */
+static void check_time(arena *self) {
     if (job_check(self->job, self->err))
         longjmp(self->way_out, 1);
+    if (thread_seconds() < self->deadline_seconds)
+        return;
+    error_set(self->err, STATUS_LIMIT, "its markup takes far too long to parse");
+    error_hint(self->err,
+               "Look for many thousands of tags that are left open, or of attributes in one tag.");
+    longjmp(self->way_out, 1);
+}
+
+static word *add_block(arena *self, size_t count) {
     word *block = buffer_reserve(self->blocks, sizeof(word *))
                       ? memory_resize(NULL, count, sizeof(word))
                       : NULL;
@@ -58,6 +79,8 @@ static word *add_block(arena *self, size_t count) {
 
 static void *allocate(void *context, size_t size) {
     arena *self = context;
+    if (++self->allocation_count % ALLOCATIONS_PER_CHECK == 0)
+        check_time(self);
     size_t count = (LARGER(size, 1) + sizeof(word) - 1) / sizeof(word);
     word *start = count < REUSED_WORDS ? self->freed[count] : NULL;
     if (start) {
@@ -91,6 +114,7 @@ static void deallocate(void *context, void *allocation) {
 status html_tree_parse(html_tree *self, const job *owner, const char *text, size_t size,
                        error *err) {
     arena memory = {.job = owner, .blocks = &self->blocks, .err = err};
+    memory.deadline_seconds = thread_seconds() + 1 + (double)size / MIB;
     GumboOptions settings = kGumboDefaultOptions;
     settings.allocator = allocate;
     settings.deallocator = deallocate;

@@ -10,6 +10,8 @@
 /* Entities may make a document this many times larger, and a small one this large. */
 #define MOST_GROWTH 20
 #define FREE_GROWTH_BYTES (4 * MIB)
+/* The library compares each attribute of a tag with all those before it. */
+#define LIMIT_ATTRIBUTES 10000
 
 /* The library must be started before threads use it. */
 __attribute__((constructor)) static void start_library(void) {
@@ -79,12 +81,36 @@ static status take_attribute(xml_parser *self, xmlParserCtxt *context, const xml
     return result;
 }
 
+static status check_attribute_count(xml_parser *self, size_t count) {
+    if (count <= LIMIT_ATTRIBUTES)
+        return STATUS_OK;
+    return FAIL(self->err, STATUS_LIMIT, "a tag has more than %d attributes", LIMIT_ATTRIBUTES);
+}
+
+/* Those of the tag whose end the library is waiting for, before it starts on them. */
+static size_t count_waiting_attributes(const xmlParserCtxt *context) {
+    size_t count = 0;
+    if (context->instate != XML_PARSER_START_TAG)
+        return 0;
+    const xmlChar *end = context->input->end;
+    for (const xmlChar *at = context->input->cur; at < end && *at != '>'; at++) {
+        if (*at != '"' && *at != '\'')
+            continue;
+        if (!(at = memchr(at + 1, *at, (size_t)(end - at - 1))))
+            break;
+        count++;
+    }
+    return count;
+}
+
 static void on_start(void *context, const xmlChar *local, const xmlChar *prefix,
                      const xmlChar *space, int space_count, const xmlChar **spaces,
                      int attribute_count, int defaulted_count, const xmlChar **attributes) {
     xml_parser *self = parser_of(context);
     xml_name name = name_of(local, prefix, space);
     (void)defaulted_count;
+    if (!self->result)
+        record(self, check_attribute_count(self, (size_t)attribute_count + (size_t)space_count));
     if (self->result)
         return;
     if (self->gatherer.depth)
@@ -215,8 +241,11 @@ status xml_parser_open(xml_parser *self, job *owner, input *from, bool is_recode
 }
 
 status xml_parser_step(xml_parser *self, bool by_tag, error *err) {
+    self->err = err;
     if (self->block_used == self->block.size) {
         TRY(job_check(self->job, err));
+        record(self, check_attribute_count(self, count_waiting_attributes(self->context)));
+        TRY(self->result);
         self->block_used = 0;
         TRY(input_read(self->input, self->fed_bytes, self->block.data, BLOCK_BYTES,
                        &self->block.size, err));
@@ -228,7 +257,6 @@ status xml_parser_step(xml_parser *self, bool by_tag, error *err) {
     self->block_used += size;
     self->fed_bytes += size;
     self->ended = !size;
-    self->err = err;
     /* The thread's handler also gets the errors of decoding, which would be printed otherwise. */
     xmlStructuredErrorFunc other_handler = xmlStructuredError;
     void *other_context = xmlStructuredErrorContext;
