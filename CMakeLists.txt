@@ -4,6 +4,7 @@ set(release_date 2027-01-02)
 
 set(INTO_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(INTO_WERROR "Treat warnings as errors" OFF)
+option(INTO_FUZZ "Build for libFuzzer, which takes clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -30,6 +31,15 @@ endif()
 if(INTO_SANITIZE)
   add_compile_options(-fsanitize=${INTO_SANITIZE} -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=${INTO_SANITIZE})
+endif()
+
+if(INTO_FUZZ)
+  # Clang's check of pointers also refuses NULL + 0, the end of an empty buffer. GCC's does not.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
+  # Linked in, the sanitizer's malloc() would get our symbols' version, and libraries would miss it.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-runtime-dir OUTPUT_VARIABLE runtime_folder
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_link_options(-shared-libsan LINKER:-rpath,${runtime_folder})
 endif()
 
 find_package(Threads REQUIRED)
@@ -114,6 +124,7 @@ add_subdirectory(server)
 install(TARGETS into intod)
 include(cmake/manuals.cmake)
 include(cmake/package.cmake)
+add_subdirectory(tests/fuzz)
 
 find_library(CMOCKA cmocka)
 if(CMOCKA)

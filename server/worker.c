@@ -300,7 +300,7 @@ static bool record_report(const desk *self, const char *report) {
 }
 
 static void limit_memory(uint64_t most_bytes) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     (void)most_bytes; /* its shadow memory would count */
 #else
     rlim_t bytes = most_bytes + most_bytes / 2 + HEADROOM_BYTES;
