@@ -226,8 +226,9 @@ void service_complete(void *context, struct MHD_Connection *connection, void **s
         report_add_count(self->log_line, "bytes_out", self->sent_bytes);
         log_end(self->log_line);
     }
-    client_name_request(&owner->clients, self->client, "");
+    /* First, since it ends an early call, whose thread uses the client's progress. */
     body_release(self);
+    client_name_request(&owner->clients, self->client, "");
     spooled_close(&self->result);
     workspace_leave(&owner->workspaces, self->workspace);
     client_allow(&owner->clients, self->client, 0);
