@@ -21,6 +21,7 @@ static status read_pass(run *plan, const way *how, buffer *out, error *err) {
     inflow_lane lane = {0};
     out->size = 0;
     plan->passes++;
+    plan->pass_number = ++plan->job->pass_count;
     status result = inflow_open(&in, plan, plan->source, &plan->route, NULL, err);
     if (!result)
         ((text_reader *)in.state)->piece_bytes = how->piece_bytes;
