@@ -191,7 +191,7 @@ def test_meanings(folder, group):
         ("lambda: 1", "character 7"),
         ("é + __import__('os')", "character 5: there is no function '__import__'"),
         ("s.format_map(i)", "character 3: there is no function"),
-        ("s. ", "there is no function ''"),
+        ("s. ", "no such column as 's.'"),
         ("df[i]", "a name in quotes at character 4"),
         ("i + context.absent", "character 5: the context has no 'absent'"),
         ("1 if ok", "'else' should follow"),

@@ -1,4 +1,4 @@
-"""A short run of each fuzz target, the same each time, with the driver that stands in for libFuzzer.
+"""A short run of each fuzz target, the same each time, with a driver in libFuzzer's place.
 scripts/fuzz makes the long ones."""
 
 import subprocess
@@ -7,9 +7,24 @@ import pytest
 from fuzz import seeds
 from harness import BUILD, INTO
 
-TARGETS = (
-    "csv json parquet arrow pickle npy bcolz copy uri expression plan xlsx zip fixed bson records"
-).split()
+TARGETS = [
+    "csv",
+    "json",
+    "parquet",
+    "arrow",
+    "pickle",
+    "npy",
+    "bcolz",
+    "copy",
+    "uri",
+    "expression",
+    "plan",
+    "xlsx",
+    "zip",
+    "fixed",
+    "bson",
+    "records",
+]
 CHANGES = 500
 
 

@@ -86,7 +86,9 @@ def with_value(ending, size):
     }[ending] % text
 
 
-@pytest.mark.parametrize("ending", "csv jsonl json log xml xlsx arrow npy h5".split())
+@pytest.mark.parametrize(
+    "ending", ["csv", "jsonl", "json", "log", "xml", "xlsx", "arrow", "npy", "h5"]
+)
 def test_one_record(folder, ending):
     size = RECORD_BYTES // (2 if ending == "xlsx" else 1) - 1000
     folder.write(f"a.{ending}", with_value(ending, size))
@@ -125,7 +127,9 @@ def with_columns(ending, count):
 
 
 @pytest.mark.skipif(SANITIZED, reason="it tries memory and time, which sanitizers swamp")
-@pytest.mark.parametrize("ending", "csv fwf jsonl bson xml html parquet arrows npy h5".split())
+@pytest.mark.parametrize(
+    "ending", ["csv", "fwf", "jsonl", "bson", "xml", "html", "parquet", "arrows", "npy", "h5"]
+)
 def test_columns(folder, ending):
     folder.write(f"a.{ending}", with_columns(ending, 100_000))
     limits, options = capped(512)
@@ -161,7 +165,7 @@ def with_depth(ending, depth):
 
 @pytest.mark.parametrize(
     ("ending", "most"),
-    {"jsonl": 1098, "bson": 199, "xml": 46, "parquet": 99, "npy": 98, "h5": 67}.items(),
+    {"jsonl": 1098, "bson": 200, "xml": 46, "parquet": 99, "npy": 97, "h5": 67}.items(),
 )
 def test_nesting(folder, ending, most):
     limits, options = capped(128)
@@ -175,7 +179,7 @@ def test_nesting(folder, ending, most):
 def test_nesting_in_arrow(folder):
     """PyArrow writes no rows of such a depth, but it does write their schema."""
     kind = pa.int8()
-    for _ in range(99):
+    for _ in range(100):
         kind = pa.struct({"a": kind})
     folder.write("a.arrows", pa.schema({"a": kind}).serialize().to_pybytes())
     assert reads(folder, "a.arrows") == []
@@ -287,22 +291,40 @@ def test_expressions(folder, make, most):
         refuses(folder, "fewer", source, "--add", f"b={make(count)}", status=2)
 
 
-def doubled_values(count):
-    lines = [f"  v{i + 1}: &v{i + 1} [*v{i}, *v{i}]\n" for i in range(count)]
-    return "rules: [HeadRule: {}]\ndescription:\n  v0: &v0 1\n" + "".join(lines)
+def padded(size):
+    return "rules: [HeadRule: {}]\n#".ljust(size, "x")
+
+
+def renamings(count):
+    return "rules:\n" + "- RenameRule: {mapper: {}}\n" * count
+
+
+def context_values(count):
+    return "rules: [HeadRule: {}]\ncontext:\n" + "".join(f" k{i}: 1\n" for i in range(count))
+
+
+def blocks(depth):
+    """A block is three levels."""
+    return "rules: " + "[RulesBlock: {rules: " * depth + "[HeadRule: {}]" + "}]" * depth
 
 
 @pytest.mark.parametrize(
     ("make", "within", "past", "pattern"),
     [
-        (lambda n: "rules: [HeadRule: {}]\n#".ljust(n, "x"), 8 * MIB, 8 * MIB + 1, "8 MiB"),
-        (lambda n: "rules:\n" + "- RenameRule: {mapper: {}}\n" * n, 1990, 2001, "2000 rules"),
-        (doubled_values, 15, 60, "500000"),
-        (lambda n: "rules: [HeadRule: {}]\ndescription: " + "[" * n + "]" * n, 98, 200_000, "100"),
+        (padded, 8 * MIB, 8 * MIB + 1, "8 MiB"),
+        (renamings, 1990, 2001, "2000 rules"),
+        (context_values, 499_000, 500_001, "500000 values"),
+        (blocks, 32, 33, "deeper than 100"),
     ],
-    ids=["bytes", "rules", "values", "nesting"],
 )
 def test_plans(folder, make, within, past, pattern):
     source = folder.write("a.csv", "a\n7\n")
-    assert reads(folder, source, "--plan", folder.write("p.yml", make(within))) == [{"a": 7}]
-    refuses(folder, pattern, source, "--plan", folder.write("p.yml", make(past)))
+    folder.write("p.yml", make(within))
+    assert reads(folder, source, "--plan", "p.yml", memory_mib=256) == [{"a": 7}]
+    refuses(folder, pattern, source, "--plan", folder.write("p.yml", make(past)), memory_mib=256)
+
+
+def test_aliases_in_a_plan_count_as_spelt_out(folder):
+    lines = [f" v{i + 1}: &v{i + 1} [*v{i}, *v{i}]\n" for i in range(60)]
+    folder.write("p.yml", "context:\n v0: &v0 1\n" + "".join(lines))
+    refuses(folder, "500000 values", folder.write("a.csv", "a\n7\n"), "--plan", "p.yml")

@@ -29,7 +29,7 @@ NESTED = (
 )
 TYPED = "--type a=uint8 --type b=map<string,timestamp[ns]>"
 UNTIDY = [
-    (0, 'Report\r\n\r\n# note\r\na;b\r\n"1.234,5";31.12.2024\r\n"x\r\ny";NA\r\n'.encode()),
+    (0, b'Report\r\n\r\n# note\r\na;b\r\n"1.234,5";31.12.2024\r\n"x\r\ny";NA\r\n'),
     (0, b'\xef\xbb\xbfsep=|\na|b|\n5" disk|$1,000.50|\n007|12%|\n'),
     (3, b'1,"a\\"b",PT90S,13:45:00\r2,c,P1D,01:02:03.5\r'),
     (4, "a\tb\n1\t東\n".encode("utf-16")),
@@ -54,14 +54,31 @@ CONDITIONS = [
     "0 < i <= 9 or s in ('x', '') and \"f\" <> 1e30 or d is not null",
     "t > '2024-01-02' and z < '2024-01-02T13:45:00+05:30' and contains(s, 'a.*')",
 ]
-URIS = """
-    - csv://- a.tsv.gz jsonlines://a.json a.json::/x/0 a.zip::b.csv logs/2024-*.csv dataset/
-    a.h5::/group/table hdfstore://a.h5::/df a.xlsx::Sheet1 a.html::#id a.db::* file:///a%20b.csv
-    sqlite:////absolute.db::t postgresql+psycopg2://u:p%40@db.invalid:5432/d?sslmode=require::s.t
-    mysql://u@[2001:db8::1]:3306/d::t mongodb://a.invalid,b.invalid/d?replicaSet=r::c
-    s3://bucket/key.csv https://u:p@web.invalid/a.csv?x=1#y ssh://u@host.invalid:path/a.csv
-    @shop::orders @lake/2024/../a.csv
-""".split()
+URIS = [
+    "-",
+    "csv://-",
+    "a.tsv.gz",
+    "jsonlines://a.json",
+    "a.json::/x/0",
+    "a.zip::b.csv",
+    "logs/2024-*.csv",
+    "dataset/",
+    "a.h5::/group/table",
+    "hdfstore://a.h5::/df",
+    "a.xlsx::Sheet1",
+    "a.html::#id",
+    "a.db::*",
+    "file:///a%20b.csv",
+    "sqlite:////absolute.db::t",
+    "postgresql+psycopg2://u:p%40@db.invalid:5432/d?sslmode=require::s.t",
+    "mysql://u@[2001:db8::1]:3306/d::t",
+    "mongodb://a.invalid,b.invalid/d?replicaSet=r::c",
+    "s3://bucket/key.csv",
+    "https://u:p@web.invalid/a.csv?x=1#y",
+    "ssh://u@host.invalid:path/a.csv",
+    "@shop::orders",
+    "@lake/2024/../a.csv",
+]
 RULES = """
     FilterRule: {condition_expression: "i >= context.least"}
     AddNewColumnRule: {output_column: n, column_expression: "f * 2", column_type: string}
