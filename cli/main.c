@@ -33,6 +33,14 @@ static void catch_interruptions(void) {
     }
 }
 
+static bool is_summarised(const subcommand *what) {
+    return what->show == show_conversion || what->show == show_script || what->show == show_plan;
+}
+
+static bool changes_target(const subcommand *what) {
+    return is_summarised(what) || !strcmp(what->call, "drop");
+}
+
 static status perform(const invocation *asked, bool writes_stream, cJSON **answer, bool *succeeded,
                       error *err) {
     progress_bar bar = {0};
@@ -56,7 +64,11 @@ static status perform(const invocation *asked, bool writes_stream, cJSON **answe
     progress_erase(&bar);
     *answer = answer_parse(text);
     into_free(text);
-    return *answer ? STATUS_OK : FAIL_MEMORY(err);
+    if (*answer || !*succeeded || !changes_target(asked->what))
+        return *answer ? STATUS_OK : FAIL_MEMORY(err);
+    /* To call it a failure would have the caller append the rows again. */
+    fputs("into: it is done, but there was no memory left for the report\n", stderr);
+    return STATUS_OK;
 }
 
 static void print_json(const cJSON *answer, FILE *to) {
@@ -85,9 +97,8 @@ static int conclude(const invocation *asked, const cJSON *answer, bool succeeded
     }
     if (!as_json && !quiet)
         show_notes(answer);
-    bool is_summary = asked->what->show == show_conversion || asked->what->show == show_script ||
-                      asked->what->show == show_plan;
-    if (!as_json && asked->what->show && !(is_summary && (quiet || writes_stream)))
+    if (answer && !as_json && asked->what->show &&
+        !(is_summarised(asked->what) && (quiet || writes_stream)))
         asked->what->show(answer, option_flag(&asked->own, "dot", false));
     return EXIT_SUCCESS;
 }

@@ -94,7 +94,7 @@ void show_split_count(const cJSON *report, bool dot) {
 
 void show_plan(const cJSON *report, bool dot) {
     (void)dot;
-    for (const cJSON *each = member(report, "targets")->child; each; each = each->next) {
+    for (const cJSON *each = first_of(report, "targets"); each; each = each->next) {
         double rows = member_number(each, "rows_written");
         if (!isatty(STDERR_FILENO) || strcmp(member_text(each, "status"), "done") != 0)
             continue;

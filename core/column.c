@@ -55,10 +55,15 @@ void column_reset(column *self) {
 }
 
 status column_renew(column *self, const field *type, error *err) {
-    if (!self->field)
-        return column_init(self, type, err);
-    column_reset(self);
-    return column_status(self, err);
+    if (self->field) {
+        column_reset(self);
+        return column_status(self, err);
+    }
+    /* Left half made, it would pass for a whole one when the caller tries again. */
+    status result = column_init(self, type, err);
+    if (result)
+        column_release(self);
+    return result;
 }
 
 static void take_contents(column *self, const column *from) {

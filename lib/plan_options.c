@@ -85,7 +85,7 @@ static status put_formula(building *self, const option *given, const char **kind
     if (*kind && !adds)
         put(self, &self->settings, "condition_expression", SETTING_TEXT, text);
     if (!adds)
-        return STATUS_OK;
+        return self->failed ? FAIL_MEMORY(err) : STATUS_OK;
     const char *mark = strchr(text, '=');
     if (!mark || mark == text || mark[1] == '=')
         return FAIL(err, STATUS_USAGE, "--add takes NAME=EXPRESSION, not '%s'",

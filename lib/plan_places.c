@@ -20,8 +20,10 @@ static bool append_found(const job *owner, const char *path, size_t size, const 
                          buffer *out) {
     place found = {0};
     char *asked = memory_format("%.*s%s", (int)size, path, name);
-    bool leads = asked && !place_find(owner, asked, &found, &(error){0});
-    out->failed |= !asked;
+    status result = asked ? place_find(owner, asked, &found, &(error){0}) : STATUS_LIMIT;
+    bool leads = !result;
+    /* Under two names, one database would wait for its own lock. */
+    out->failed |= result == STATUS_LIMIT;
     if (leads)
         buffer_append(out, found.path, strlen(found.path) - strlen(name));
     place_release(&found);

@@ -14,7 +14,11 @@ setting *setting_add(setting *parent, const char *name, setting_kind kind, const
     setting *added = &parent->items[parent->count++];
     *added =
         (setting){kind, name ? memory_copy_text(name) : NULL, text ? memory_copy_text(text) : NULL};
-    return (name && !added->name) || (text && !added->text) ? NULL : added;
+    if ((!name || added->name) && (!text || added->text))
+        return added;
+    setting_release(added);
+    parent->count--;
+    return NULL;
 }
 
 #define DIGITS "0123456789"
