@@ -7,6 +7,7 @@
 #include "converters/remote/ssh/login.h"
 
 #define STAGED_ENDING ".into-tmp"
+#define STAGED_DIGITS 16 /* random ones, before the ending */
 
 typedef enum sftp_request {
     SFTP_OPEN = 3,
@@ -91,6 +92,9 @@ void sftp_describe(sftp_attributes found, remote_file *out);
 
 /* The server's name for the file at a path. */
 const char *sftp_name(const char *path);
+
+/* Removes the files whose names differ from that of a staged one only in the random digits. */
+MUST_USE status sftp_remove_rivals(sftp_site *self, const char *staged, error *err);
 
 /* As in site_ops. */
 MUST_USE status sftp_open_upload(site *base, const upload_terms *terms, upload **out, error *err);

@@ -57,6 +57,7 @@ typedef struct lister {
     remote_visitor *visit;
     void *context;
     buffer path;
+    const char *staged; /* if set, nothing is visited, and this file's rivals are removed */
 } lister;
 
 static status list_folder(lister *self, error *err);
@@ -90,6 +91,18 @@ static status take_entry(lister *self, sftp_attributes found, error *err) {
                                                       : STATUS_OK;
 }
 
+static status remove_if_rival(lister *self, error *err) {
+    const char *name = buffer_text(&self->path);
+    size_t size = strlen(self->staged);
+    size_t common_size = size - strlen(STAGED_ENDING) - STAGED_DIGITS;
+    TRY(buffer_status(&self->path, err));
+    if (self->path.size == size && strcmp(name, self->staged) != 0 &&
+        !strncmp(name, self->staged, common_size) &&
+        !strcmp(name + common_size + STAGED_DIGITS, STAGED_ENDING))
+        sftp_ask(self->site, NULL, &(error){0}, SFTP_REMOVE, "s", name);
+    return STATUS_OK;
+}
+
 static status take_names(lister *self, sftp_answer *names, error *err) {
     size_t folder_size = self->path.size;
     for (uint32_t count = sftp_take_number(names); count; count--) {
@@ -102,7 +115,7 @@ static status take_names(lister *self, sftp_answer *names, error *err) {
         if (spells(name, size, ".") || spells(name, size, ".."))
             continue;
         buffer_append(&self->path, name, size);
-        TRY(take_entry(self, found, err));
+        TRY(self->staged ? remove_if_rival(self, err) : take_entry(self, found, err));
         self->path.size = folder_size;
     }
     return job_check(self->site->base.job, err);
@@ -113,7 +126,8 @@ static status list_folder(lister *self, error *err) {
     sftp_answer names = {0};
     const char *path = buffer_text(&self->path);
     TRY(buffer_status(&self->path, err));
-    status result = sftp_open(self->site, sftp_name(path), 0, 0, &folder, err);
+    const char *name = !self->staged ? sftp_name(path) : *path ? path : ".";
+    status result = sftp_open(self->site, name, 0, 0, &folder, err);
     if (result == STATUS_MISSING) {
         *err = (error){0};
         return STATUS_OK;
@@ -134,6 +148,19 @@ static status ssh_list(site *base, const char *start, bool deep, remote_visitor 
     status result = list_folder(&work, err);
     buffer_release(&work.path);
     return result;
+}
+
+status sftp_remove_rivals(sftp_site *self, const char *staged, error *err) {
+    lister work = {self, .staged = staged};
+    const char *slash = strrchr(staged, '/');
+    buffer_append(&work.path, staged, slash ? (size_t)(slash - staged) + 1 : 0);
+    status result = list_folder(&work, err);
+    buffer_release(&work.path);
+    /* Some folders take files, but may not be listed. */
+    if (result != STATUS_DENIED)
+        return result;
+    *err = (error){0};
+    return STATUS_OK;
 }
 
 static void remove_empty_folders(sftp_site *self, const char *path, const char *folder) {

@@ -27,8 +27,9 @@ static status create_within(sftp_upload *self, size_t folder_size, uint32_t mode
     uint64_t number;
     if (getentropy(&number, sizeof number) != 0)
         return FAIL_SYSTEM(err, "cannot make a random name");
-    char *hidden =
-        memory_format("%.*s.%016" PRIx64 STAGED_ENDING, (int)folder_size, self->name, number);
+    const char *own_name = self->name + folders_in(self->name, strlen(self->name));
+    char *hidden = memory_format("%.*s.%.200s.%0*" PRIx64 STAGED_ENDING, (int)folder_size,
+                                 self->name, own_name, STAGED_DIGITS, number);
     status result = hidden
                         ? sftp_open(self->site, hidden, SFTP_FOR_CREATING, mode, &self->handle, err)
                         : FAIL_MEMORY(err);
@@ -157,21 +158,30 @@ static status replace(const sftp_upload *self, uint32_t mode, error *err) {
                     self->hidden, self->name);
 }
 
+static status refuse_as_overtaken(error *err) {
+    return FAIL(err, STATUS_EXISTS,
+                "another writer has changed it meanwhile, and it stays as that left it");
+}
+
 status sftp_commit(upload *file, error *err) {
     sftp_upload *self = (sftp_upload *)file;
     sftp_attributes old;
     remote_file found = {0};
+    /* This clears what killed runs have left. It also stands in for a lock: a run that has passed
+     * the check below either renames before ours is made, or has nothing left to rename. */
+    if (!self->folder_size)
+        TRY(sftp_remove_rivals(self->site, self->hidden, err));
     if (!sftp_stat(self->site, self->name, NULL, &old, &(error){0}))
         sftp_describe(old, &found);
     if (self->replaces && strcmp(self->replaces, found.version) != 0 && !self->site->is_broken)
-        return FAIL(err, STATUS_EXISTS,
-                    "another writer has changed it meanwhile, and it stays as that left it");
+        return refuse_as_overtaken(err);
     if (self->folder_size)
         make_folders(self);
     /* The protocol's own rename refuses a name that is taken. */
-    TRY(*found.version
-            ? replace(self, old.mode, err)
-            : sftp_ask(self->site, NULL, err, SFTP_RENAME, "ss", self->hidden, self->name));
+    status result = *found.version ? replace(self, old.mode, err)
+                                   : sftp_ask(self->site, NULL, err, SFTP_RENAME, "ss",
+                                              self->hidden, self->name);
+    TRY(result == STATUS_MISSING && !self->folder_size ? refuse_as_overtaken(err) : result);
     memory_free(self->hidden);
     self->hidden = NULL;
     return STATUS_OK;
