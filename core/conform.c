@@ -36,8 +36,15 @@ static status check_members(const field *from, const field *to, error *err) {
     return result;
 }
 
+/* Formats without maps keep one as a list of its entries, which is how it is laid out. */
+static bool nest_alike(const field *from, const field *to) {
+    return type_is_nested(to->type) &&
+           (from->type == to->type || (from->type == TYPE_LIST && to->type == TYPE_MAP &&
+                                       from->children->type == TYPE_STRUCT));
+}
+
 status conform_check(const field *from, const field *to, error *err) {
-    if (from->type == to->type && type_is_nested(to->type))
+    if (nest_alike(from, to))
         return to->type == TYPE_STRUCT ? check_members(from, to, err)
                                        : conform_check(from->children, to->children, err);
     /* Text sources call a column of nothing but nulls a string, and that fits anything. */
@@ -122,6 +129,10 @@ static bool append_converted(column *to, const field *old, const char *text, siz
     }
     if (old->type == TYPE_BOOL && type_is_number(to->field->type))
         return column_append_parsed(to, (char[BUFFER_PADDING]){size == 4 ? '1' : '0'}, 1, mode);
+    /* Formats whose numbers are all doubles have 1.0 and 0.0 for a bool. */
+    if (type_is_float(old->type) && to->field->type == TYPE_BOOL && size == 3 &&
+        !memcmp(text + 1, ".0", 2))
+        size = 1;
     return type_is_nested(to->field->type) ? append_nested(to, text, size)
                                            : column_append_parsed(to, text, size, mode);
 }
@@ -189,7 +200,7 @@ static status check_sizes(const column *self, error *err) {
 }
 
 status conform_rows(column *from, column *to, parse_mode mode, const job *owner, error *err) {
-    if (type_is_nested(to->field->type) && from->field->type == to->field->type) {
+    if (nest_alike(from->field, to->field)) {
         TRY(conform_nested(from, to, mode, owner, err));
     } else if (field_same_type(from->field, to->field)) {
         column_swap(from, to);

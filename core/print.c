@@ -200,3 +200,33 @@ status column_print_plain(column *self, const job *owner, error *err) {
     self->text = plain.data;
     return buffer_status(&plain, err);
 }
+
+/* Whether a printed json column has a string whose contents are JSON themselves. */
+static bool quotes_matter(const column *self) {
+    buffer contents = {0};
+    buffer minified = {0};
+    bool found = false;
+    for (size_t row = 0; !found && row < self->length; row++) {
+        cell value = column_cells(self)[row];
+        const char *text = self->text + value.start;
+        if (value.size < 3 || *text != '"' || !strchr("-0123456789[{tfn\\ ", text[1]) ||
+            !buffer_reserve(&contents, (size_t)value.size))
+            continue;
+        char *end = contents.data;
+        found = json_read_string(text + 1, text + value.size, &end, &(json_fault){0}) &&
+                json_minify(contents.data, (size_t)(end - contents.data), &minified);
+    }
+    buffer_release(&contents);
+    buffer_release(&minified);
+    return found;
+}
+
+status column_print_flat(column *self, job *owner, error *err) {
+    TRY(column_print(self, owner, err));
+    if (self->field->type == TYPE_JSON && quotes_matter(self))
+        job_note(owner,
+                 "strings in column '%s' lose their quotes, so one such as \"1\" looks like "
+                 "another value",
+                 excerpt_of(self->field->name, strlen(self->field->name)).text);
+    return column_print_plain(self, owner, err);
+}

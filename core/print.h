@@ -14,6 +14,9 @@ MUST_USE status column_print_leniently(column *self, const job *owner, error *er
 /* As column_print(), for a target that holds plain text: strings in a json column lose their
  * quotes and escapes. Call it once for a batch. */
 MUST_USE status column_print_plain(column *self, const job *owner, error *err);
+/* As column_print_plain(), with a note if such a string can no longer be told from another value.
+ */
+MUST_USE status column_print_flat(column *self, job *owner, error *err);
 
 /* Appends the bytes, which need BUFFER_PADDING after them, as base64. */
 void print_base64(buffer *to, const char *data, size_t size);

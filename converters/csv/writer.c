@@ -243,7 +243,7 @@ static status reprint(column *from, const char *format, error *err) {
 static status plan_column(const csv_output *self, column *from, const evidence *in_file, plan *out,
                           error *err) {
     type_id type = from->field->type;
-    status result = column_print_plain(from, self->context->job, err);
+    status result = column_print_flat(from, self->context->job, err);
     if (result)
         error_at_column(err, from->field->name);
     TRY(result);

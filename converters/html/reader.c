@@ -49,6 +49,8 @@ static status html_claim(void *state, void *lane, piece *next, error *err) {
     for (size_t i = branch_member_count(&mine->records); i < names->child_count; i++)
         if (!branch_member(&mine->records, names->children[i].name))
             return FAIL_MEMORY(err);
+    for (size_t i = 0; i < names->child_count; i++)
+        branch_member_at(&mine->records, i)->shape |= SHAPE_CELL;
     size_t *weight = &next->claim.weight_bytes;
     for (*weight = 0; *weight < self->text.piece_bytes;) {
         if ((next->claim.last = !grid_next_row(&self->next)))

@@ -166,7 +166,7 @@ static status fixed_encode(void *state, void *lane, batch *rows, error *err) {
     buffer_append_repeated(&mine->widest, 0, self->count * sizeof(size_t));
     TRY(buffer_status(&mine->widest, err));
     for (size_t i = 0; i < rows->child_count; i++)
-        TRY(column_print_plain(&rows->children[i], self->context->job, err));
+        TRY(column_print_flat(&rows->children[i], self->context->job, err));
     TRY(list_rows(self, mine, rows, err));
     if (!self->finds_widths)
         pad(self, mine->listed.data, mine->listed.data + mine->listed.size, &(size_t){0},

@@ -63,7 +63,7 @@ static status lines_encode(void *state, void *lane, batch *rows, error *err) {
     buffer_reset(text);
     if (!rows->child_count)
         return FAIL(err, STATUS_UNFIT, "the rows have no column");
-    TRY(column_print_plain(rows->children, self->context->job, err));
+    TRY(column_print_flat(rows->children, self->context->job, err));
     for (size_t row = 0; row < rows->length; row++) {
         if (append_line(text, rows->children, row, err)) {
             error_at_cell(err, row, rows->children->field->name);

@@ -37,7 +37,7 @@ static status print_columns(const draft *self, batch *rows, error *err) {
     if (!self->column_count)
         return FAIL(err, STATUS_UNFIT, "a table cannot hold rows that have no columns");
     for (column *each = rows->children; each < rows->children + rows->child_count; each++) {
-        if (column_print_plain(each, self->context->job, err)) {
+        if (column_print_flat(each, self->context->job, err)) {
             error_at_column(err, each->field->name);
             return error_failed(err->code);
         }

@@ -216,11 +216,13 @@ status cells_write(const capacity *room, const meaning *counts, column *from, co
         return write_text(room, from, raw, err);
     double *numbers = (double *)raw->values.data;
     bool has_nan = false;
+    bool has_minus_zero = false;
     for (size_t row = 0; row < from->length; row++) {
         if (column_is_null(from, row)) {
             numbers[row] = raw_missing(0);
         } else if (LIKELY(number_at(room, counts, from, row, &numbers[row]))) {
             has_nan |= isnan(numbers[row]);
+            has_minus_zero |= numbers[row] == 0 && signbit(numbers[row]);
         } else {
             TRY(column_print_leniently(from, room->job, err));
             cell shown = column_cells(from)[row];
@@ -230,6 +232,8 @@ status cells_write(const capacity *room, const meaning *counts, column *from, co
                         shown.size, from->text + shown.start);
         }
     }
+    if (has_minus_zero && room->kind != FILE_DTA)
+        job_note(room->job, "-0.0 in column '%s' is written as 0", from->field->name);
     if (has_nan)
         job_note(room->job, "NaN in column '%s' is written as a missing value", from->field->name);
     return STATUS_OK;

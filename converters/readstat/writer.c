@@ -151,8 +151,11 @@ static status plan_old_columns(target *self, const field *schema, error *err) {
         self->columns[i] =
             (declaration){self->existing.children[i].name, each->label,
                           is_text || !*each->format ? NULL : each->format, each->type};
-        const field *given = type->type == TYPE_TIMESTAMP ? field_find(schema, type->name) : NULL;
-        if (given && given->type == TYPE_TIMESTAMP)
+        const field *given = type_is_temporal(type->type) ? field_find(schema, type->name) : NULL;
+        /* One display format serves for times of day and for durations. */
+        bool widens = given && given->type == TYPE_DURATION &&
+                      meaning_of_format(self->room.kind, each->format).wider == TYPE_DURATION;
+        if (widens || (given && given->type == TYPE_TIMESTAMP && type->type == TYPE_TIMESTAMP))
             TRY(field_set_type(type, given, err));
     }
     return STATUS_OK;

@@ -113,9 +113,11 @@ static status decide_members(deciding *self, profile *known, const field *pin, f
 
 static status decide_element(deciding *self, profile *known, const field *pin, field *out,
                              error *err) {
-    if (known->shape & SHAPE_REPEATED || (pin && pin->type == TYPE_LIST)) {
+    bool is_pinned_list =
+        pin && (pin->type == TYPE_LIST || pin->type == TYPE_MAP) && !(known->shape & SHAPE_CELL);
+    if (known->shape & SHAPE_REPEATED || is_pinned_list) {
         out->type = TYPE_LIST;
-        pin = pin && pin->type == TYPE_LIST ? pin->children : NULL;
+        pin = is_pinned_list ? pin->children : NULL;
         if (!(out = field_add(out, "item", 4, TYPE_NULL)))
             return FAIL_MEMORY(err);
     }

@@ -14,6 +14,7 @@ enum {
     SHAPE_REPEATED = 1 << 1, /* a list of whatever it is otherwise */
     SHAPE_TEXT = 1 << 2,     /* it has text, which in a struct is the last member, "value" */
     SHAPE_WRAPPER = 1 << 3,  /* it stands for its one member */
+    SHAPE_CELL = 1 << 4,     /* it cannot repeat, so a list in it is JSON text */
 };
 
 /* A zeroed profile is empty and ready. Nodes never move. */

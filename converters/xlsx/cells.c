@@ -186,7 +186,7 @@ static status encode_column(encoding *self, cell_entry *to, job *owner, error *e
     column *from = self->from;
     own_style style = style_for(from->field);
     if (from->field->type >= TYPE_STRING)
-        TRY(column_print_plain(from, owner, err));
+        TRY(column_print_flat(from, owner, err));
     for (size_t row = 0; row < from->length; row++) {
         to[row] = (cell_entry){.style = (uint8_t)style};
         self->has_fractions = false;

@@ -164,9 +164,9 @@ static status xml_start(void *state, const field *schema, error *err) {
     return buffer_status(&self->record.open, err);
 }
 
-static status print_leaves(column *self, const job *owner, error *err) {
+static status print_leaves(column *self, job *owner, error *err) {
     if (!type_is_nested(self->field->type))
-        return column_print_plain(self, owner, err);
+        return column_print_flat(self, owner, err);
     for (size_t i = 0; i < self->child_count; i++)
         TRY(print_leaves(&self->children[i], owner, err));
     return STATUS_OK;

@@ -107,6 +107,9 @@ static void note_changes(job *owner, const field *type, const char *name) {
     else if (type->type == TYPE_DATE || (type->type == TYPE_TIMESTAMP && !type->zone))
         job_note(owner, "BSON's dates are instants, so column '%s' is taken to be in UTC",
                  shown.text);
+    else if (type->type == TYPE_MAP)
+        job_note(owner, "BSON has no maps, so column '%s' has documents, which are read as structs",
+                 shown.text);
     for (size_t i = 0; i < type->child_count; i++)
         note_changes(owner, &type->children[i], name);
 }
