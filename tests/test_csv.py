@@ -189,3 +189,9 @@ def test_memory_stays_within_the_limit(folder):
             assert (
                 folder.peak_mib(source, "/dev/null", "--to", "jsonl", "--threads", threads) <= 128
             )
+
+
+def test_a_separator_within_a_quoted_name_of_several_lines(folder):
+    text = 'a,"b\tb","c\n"" c","d""d","e""e",f\n1,1,1,1,1,1\n'
+    names = ["a", "b\tb", 'c\n" c', 'd"d', 'e"e', "f"]
+    assert folder.rows(folder.write("a.csv", text)) == [dict.fromkeys(names, 1)]

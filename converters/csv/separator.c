@@ -77,6 +77,11 @@ static int rank(fit each) {
 static bool fits_better(fit a, fit b) {
     if (rank(a) != rank(b) || !rank(a))
         return rank(a) > rank(b);
+    /* All records agree only in name if the second cannot be read. */
+    bool a_breaks = a.flawed && a.records == 1;
+    bool b_breaks = b.flawed && b.records == 1;
+    if (a_breaks != b_breaks)
+        return b_breaks;
     if (a.strays != b.strays)
         return a.strays < b.strays;
     return rank(a) == 1 ? a.width > b.width : a.matching * b.records > b.matching * a.records;
