@@ -1,238 +1,133 @@
-"""Random tables survive every pair of formats, by every route. A new format adds a row here."""
+"""Random tables survive pairs of formats by every route, except as formats.py declares.
 
-import datetime
+Each format meets itself and a few others. INTO_PAIRS=all tries every pair, and INTO_SEED draws
+other tables and pairs.
+"""
+
 import itertools
 import json
+import os
 import random
 import re
-import struct
-from decimal import Decimal
 
 import pytest
+from formats import FORMATS, LONG, table_for_docs
+from harness import PROJECT, SANITIZED
+from random_tables import random_table, table_with
+from traits import SHAPES, TRAITS
 
-# Each format's URI, and whether it keeps nested values nested.
-FORMATS = {
-    "csv": ("{}.csv", False),
-    "tsv": ("{}.tsv", False),
-    "json": ("{}.json", True),
-    "jsonl": ("{}.jsonl", True),
-    "sqlite": ("{}.db::t", True),
-    "parquet": ("{}.parquet", True),
-    "arrow": ("{}.arrow", True),
-    "gzip": ("{}.jsonl.gz", True),
-    "xlsx": ("{}.xlsx", False),
-    "fixed": ("{}.fwf", False),
-    "files": ("{}/", True),
-    "hdf5": ("{}.h5", True),
-    "hdfstore": ("hdfstore://{}.h5::/t", True),
-    "xml": ("{}.xml", True),
-    "html": ("{}.html", False),
-}
-# Formats whose text cannot hold U+0000. Their own suites test the refusal.
-WITHOUT_NUL = {"hdfstore", "xml", "html"}
-PARTS = [
-    "a",
-    "NA",
-    " ",
-    ",",
-    ";",
-    "\t",
-    '"',
-    "'",
-    "\n",
-    "\r",
-    "\\",
-    "\0",
-    "é",
-    "東京",
-    "😀",
-    "=1",
-    "long " * 9,
-]
+SEED = os.environ.get("INTO_SEED", "")
+IS_WIDE = os.environ.get("INTO_PAIRS") == "all"
+ROW_COUNT = 100
+MANY_ROWS = 600
+NUMBERS = itertools.count()
 
 
-def text(rng):
-    return "".join(rng.choices(PARTS, k=rng.randrange(5)))
+def pairs():
+    if IS_WIDE:
+        return list(itertools.product(FORMATS, repeat=2))
+    names = list(FORMATS)
+    steps = [0, *random.Random(SEED).sample(range(1, len(names)), 1 if SANITIZED else 2)]
+    return [(name, names[i - step]) for step in steps for i, name in enumerate(names)]
 
 
-class Double(Decimal):
-    """Compares exactly, and prints as programs print a double."""
-
-    def __str__(self):
-        return repr(float(self))
+@pytest.fixture
+def rng(request):
+    return random.Random(request.node.name + SEED)
 
 
-def double(rng):
-    value = struct.unpack("d", rng.randbytes(8))[0]
-    value = (
-        value if abs(value) < float("inf") and rng.random() < 0.5 else round(rng.gauss(0, 99), 2)
-    )
-    return Double(repr(value))
+@pytest.fixture(scope="module")
+def databases():
+    return {}
 
 
-def moment(rng):
-    when = datetime.datetime(1, 1, 1) + datetime.timedelta(microseconds=rng.randrange(315 * 10**15))
-    return when.isoformat(timespec="microseconds").rstrip("0").rstrip(".")
+@pytest.fixture
+def new_uri(request, databases):
+    """Gives a target in a format that does not exist yet."""
+
+    def new(name):
+        item = f"t{next(NUMBERS)}"
+        if FORMATS[name].uri:
+            return FORMATS[name].uri.format(item)
+        server = request.getfixturevalue(name)
+        if name not in databases:
+            databases[name] = server.new_database()
+        return server.uri(databases[name], item)
+
+    return new
 
 
-FLAT = {
-    "integer": lambda rng: rng.randrange(-(2**63), 2**63) >> rng.randrange(64),
-    "long": lambda rng: rng.randrange(-(10**37), 10**37),
-    "double": double,
-    "decimal": lambda rng: Decimal(f"{rng.randrange(-(10**25), 10**25)}e-4"),
-    "bool": lambda rng: rng.random() < 0.5,
-    "text": text,
-    "code": lambda rng: f"0{rng.randrange(10**4)}",
-    "date": lambda rng: moment(rng)[:10],
-    "timestamp": moment,
-    "zoned": lambda rng: moment(rng) + "Z",
-    "time": lambda rng: moment(rng)[11:],
-}
+def routes(folder, words, new_target):
+    """Converts by the cheapest route, and without each of its edges. Gives each target."""
+    target = new_target()
+    route = folder.report(*words, target)["route"]
+    yield target
+    for edge in route:
+        other = [*words, target := new_target(), "--exclude-edge", edge["edge"]]
+        done = folder.call(*other, "--json")
+        if done.returncode == 0:
+            assert edge not in json.loads(done.stdout)["route"]
+            yield target
+        else:
+            assert "no route" in done.stderr.lower(), done.stderr
 
 
-def maybe(make):
-    return lambda rng: None if rng.random() < 0.15 else make(rng)
+def expect(folder, table, uri, *words):
+    assert table.difference(folder, uri, *table.pins(folder, uri), *words) is None
 
 
-def nested(rng, depth):
-    """A maker of values of one random type."""
-    shape = rng.choice(["list", "struct", "flat"] if depth else ["flat"])
-    if shape == "flat":
-        return maybe(rng.choice(list(FLAT.values())))
-    members = {f"m{i}": nested(rng, depth - 1) for i in range(rng.randint(1, 3))}
-    if shape == "list":
-        return maybe(lambda rng: [members["m0"](rng) for _ in range(rng.randrange(4))])
-    return maybe(lambda rng: {name: make(rng) for name, make in members.items()})
+@pytest.mark.parametrize(("first", "second"), pairs())
+def test_a_random_table_survives_a_pair_by_each_route(folder, rng, new_uri, first, second):
+    table = random_table(rng, FORMATS[first].held & FORMATS[second].held, ROW_COUNT)
+    folder.into(*table.source(folder), source := new_uri(first))
+    for target in routes(folder, [source, *table.pins(folder, source)], lambda: new_uri(second)):
+        expect(folder, table, target)
 
 
-def without_nul(value):
-    if isinstance(value, dict):
-        return {name: without_nul(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [without_nul(each) for each in value]
-    return value.replace("\0", "") if isinstance(value, str) else value
-
-
-def fit_for_padding(rows):
-    """Columns of fixed width hold no line ends, no spaces at the ends and no empty strings."""
-
-    def fit(text):
-        return text if text[:1].isdigit() else re.sub(r"[\s\0]", "_", text) + "."
-
-    return [
-        {
-            name.split(" ")[0]: fit(each) if isinstance(each, str) else each
-            for name, each in row.items()
-        }
-        for row in rows
-    ]
-
-
-def table(seed, with_nested):
-    """The seed has the names of the formats that the table is for."""
-    rng = random.Random(seed)
-    makers = {f"{name} {text(rng)}".replace("\0", ""): maybe(make) for name, make in FLAT.items()}
-    makers |= {f"nested{i}": nested(rng, 3) for i in range(4 * with_nested)}
-    names = rng.sample(list(makers), len(makers))
-    rows = [{name: makers[name](rng) for name in names} for _ in range(1500)]
-    rows = fit_for_padding(rows) if "fixed" in seed.split() else rows
-    return without_nul(rows) if WITHOUT_NUL & set(seed.split()) else rows
-
-
-def as_json(value):
-    if isinstance(value, dict):
-        return (
-            "{"
-            + ",".join(f"{json.dumps(name)}:{as_json(each)}" for name, each in value.items())
-            + "}"
-        )
-    if isinstance(value, list):
-        return "[" + ",".join(map(as_json, value)) + "]"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value)
-
-
-def put(folder, rows, uri):
-    """Times are only strings in JSON, so their types are named."""
-    kinds = {"date": "date", "timestamp": "timestamp", "zoned": "timestamp[us,UTC]", "time": "time"}
-    pins = [
-        f"--type={name}={kinds[name.split(' ')[0]]}"
-        for name in rows[0]
-        if name.split(" ")[0] in kinds
-    ]
-    folder.into(folder.write("truth.jsonl", "\n".join(map(as_json, rows))), uri, *pins)
-
-
-def expect(folder, uri, rows, *words):
-    found = folder.rows(uri, *words)
-    assert len(found) == len(rows)
-    for ours, wanted in zip(found, rows, strict=True):
-        assert list(ours.items()) == list(wanted.items())
-
-
-@pytest.mark.parametrize(("first", "second"), list(itertools.product(FORMATS, repeat=2)))
-def test_a_random_table_survives_each_pair_by_each_route(folder, first, second):
-    (source, nests), (target, nests_too) = FORMATS[first], FORMATS[second]
-    source = source.format("source")
-    rows = table(f"{first} {second}", nests and nests_too)
-    put(folder, rows, source)
-    route = folder.report(source, target.format("target"))["route"]
-    expect(folder, target.format("target"), rows)
-    for number, edge in enumerate(route):
-        other = [source, target.format(f"other{number}"), "--exclude-edge", edge["edge"]]
-        if folder.call("route", *other).returncode == 0:
-            assert edge not in folder.report(*other)["route"]
-            expect(folder, other[1], rows)
+@pytest.mark.parametrize(("first", "second"), [p for p in pairs() if FORMATS[p[0]].guesses])
+def test_text_survives_without_any_type_being_named(folder, rng, new_uri, first, second):
+    held = FORMATS[first].held & FORMATS[second].held
+    table = random_table(rng, held, ROW_COUNT, only_guessed=True)
+    folder.into(*table.source(folder), source := new_uri(first))
+    assert table.difference(folder, source) is None
+    if FORMATS[second].guesses:
+        for target in routes(folder, [source], lambda: new_uri(second)):
+            assert table.difference(folder, target) is None
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_threads_and_vector_levels_change_no_value(folder, name):
-    uri, nests = FORMATS[name]
-    rows = table(name, nests)
-    put(folder, rows, uri.format("source"))
+def test_all_that_is_held_survives_appending_threads_and_vector_levels(folder, rng, new_uri, name):
+    held = FORMATS[name].held - {LONG, *FORMATS[name].notes_in_append}
+    table = random_table(rng, held, MANY_ROWS // 2, whole=True)
+    folder.into(*table.source(folder), uri := new_uri(name))
+    folder.into(*table.source(folder), uri, "--append")
+    table.repeat()
+    pins = table.pins(folder, uri)
     for threads, simd in [("1", "portable"), ("3", "avx2"), ("8", "avx512")]:
-        expect(folder, uri.format("source"), rows, "--threads", threads, "--simd", simd)
+        assert table.difference(folder, uri, *pins, "--threads", threads, "--simd", simd) is None
+
+
+def fate(folder, table, uri):
+    done = folder.call(*table.source(folder), uri, "--json")
+    if done.returncode:
+        assert done.returncode == 1 and re.search("column '|'v", done.stderr), done.stderr
+        assert folder.call("head", uri).returncode == 1
+        return "refused"
+    found = folder.call("discover", uri, "--json")
+    if not (difference := table.difference(folder, uri, *table.pins(folder, uri))):
+        return "held"
+    notes = [*json.loads(done.stdout)["notes"], *json.loads(found.stdout)["notes"]]
+    return "noted" if [note for note in notes if "widths" not in note] else difference
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_appending_gives_both_halves(folder, name):
-    uri, nests = FORMATS[name]
-    rows = table(f"{name} twice", nests)
-    put(folder, rows, uri.format("both"))
-    folder.into("truth.jsonl", uri.format("both"), "--append")
-    assert len(found := folder.rows(uri.format("both"))) == 2 * len(rows)
-    assert found[: len(rows)] == found[len(rows) :] == rows
+def test_what_a_format_cannot_hold_is_refused_or_noted(folder, rng, new_uri, name):
+    about = FORMATS[name]
+    declared = dict.fromkeys(TRAITS if IS_WIDE else SHAPES, "held")
+    declared |= dict.fromkeys(about.refuses, "refused") | dict.fromkeys(about.notes, "noted")
+    found = {trait: fate(folder, table_with(rng, trait), new_uri(name)) for trait in declared}
+    assert found == declared
 
 
-# Formats that lack some types, names or nulls: each one's URI, options and kinds of values.
-NARROW = {
-    "npy": ("t.npy", [], "integer double bool text date timestamp"),
-    "bcolz": ("t.bcolz", [], "integer double bool text date timestamp"),
-    "records": (
-        "records://t.bin",
-        ["--struct=>qd?200s", "--fields=integer,double,bool,text"],
-        "integer double bool text",
-    ),
-    "dta": ("t.dta", [], "count price text date time"),
-    "xpt": ("t.xpt", [], "count price text date time"),
-    "sav": ("t.sav", [], "count price text date time"),
-}
-
-
-@pytest.mark.parametrize("name", NARROW)
-def test_a_narrow_format_keeps_what_it_holds(folder, name):
-    uri, words, kinds = NARROW[name]
-    rng = random.Random(name)
-    makers = FLAT | {
-        "text": lambda rng: text(rng).replace("\0", "") + ".",
-        "count": maybe(lambda rng: rng.randrange(-(2**53), 2**53) >> rng.randrange(54)),
-        "price": maybe(lambda rng: Double(repr(round(rng.gauss(0, 99), 2)))),
-    }
-    rows = [{kind: makers[kind](rng) for kind in kinds.split()} for _ in range(1500)]
-    put(folder, rows, "source.arrow")
-    folder.into("source.arrow", uri, *words)
-    for threads in ("1", "8"):
-        expect(folder, uri, rows, *words, "--threads", threads)
-    for other, _ in map(FORMATS.get, ["csv", "jsonl", "parquet", "sqlite"]):
-        folder.into(uri, other.format("other"), *words)
-        folder.into(other.format("other"), uri, *words, "--append")
-        expect(folder, uri, rows := rows * 2, *words)
+def test_the_docs_have_the_table():
+    assert table_for_docs() in (PROJECT / "docs/exactness.md").read_text()
