@@ -25,7 +25,7 @@ TARGETS = [
     "bson",
     "records",
 ]
-CHANGES = 500
+CHANGES = 2000
 
 
 @pytest.fixture(scope="module")
