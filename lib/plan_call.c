@@ -219,6 +219,7 @@ static status take_figures(run *whole, const run *written, error *err) {
     for (size_t i = 0; i < written->excluded_count; i++)
         if (written->reasons[i])
             TRY(run_exclude_for(whole, written->excluded[i], written->reasons[i], err));
+    whole->route.send = written->route.send;
     whole->rows_written = written->rows_written;
     whole->bytes_written = written->bytes_written;
     whole->skipped = written->skipped;

@@ -75,15 +75,16 @@ void report_route(const request *done, cJSON *out) {
     add_text(out, "source", done->source.label);
     add_text(out, "target", done->target.label);
     cJSON *edges = cJSON_AddArrayToObject(out, "route");
-    if (way->fetch)
-        add_edge(edges, way->fetch, NULL, way->edges[0]->from->name);
-    for (size_t i = 0; i < way->count; i++) {
-        const edge *along = way->edges[i];
-        add_edge(edges, along, along->from ? NULL : way->edges[i - 1]->to->name,
-                 along->to ? NULL : way->edges[i + 1]->from->name);
+    const edge *all[LIMIT_ROUTE + 3] = {way->fetch};
+    size_t count = way->fetch != NULL;
+    memcpy(all + count, way->edges, way->count * sizeof(edge *));
+    all[count + way->count] = way->send;
+    /* The open end of a layer or a site is whatever its neighbour has there. */
+    for (size_t i = 0; all[i]; i++) {
+        const node *before = i ? all[i - 1]->to : NULL;
+        const node *after = all[i + 1] ? all[i + 1]->from : NULL;
+        add_edge(edges, all[i], before ? before->name : NULL, after ? after->name : NULL);
     }
-    if (way->send)
-        add_edge(edges, way->send, way->edges[way->count - 1]->to->name, NULL);
     cJSON *declined = cJSON_AddArrayToObject(out, "declined");
     for (size_t i = 0; i < self->excluded_count; i++) {
         if (!self->reasons[i])

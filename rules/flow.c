@@ -204,7 +204,7 @@ status flow_run_conclude(flow_run *self, error *err) {
     options_release(&pattern->dialect);
     pattern->dialect = done->dialect;
     done->dialect = (options){0};
-    pattern->route = (route){0};
+    pattern->route = (route){.fetch = done->route.fetch};
     for (size_t i = 0; i < done->route.count && !edge_writes(done->route.edges[i]); i++)
         pattern->route.edges[pattern->route.count++] = done->route.edges[i];
     pattern->rows_read = done->rows_read;

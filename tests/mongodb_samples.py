@@ -9,7 +9,7 @@ from harness import need
 bson = need("bson")
 json_util = need("bson.json_util")
 
-UTC = datetime.timezone.utc
+UTC = datetime.UTC
 CODEC = bson.CodecOptions(
     uuid_representation=4,
     tz_aware=True,

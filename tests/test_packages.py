@@ -78,7 +78,8 @@ def test_a_man_page_has_every_option(program):
 
 def in_bash(line):
     script = f"""source {MANUALS}/into; COMP_WORDS=({line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-        _into into "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; printf '%s\\n' "${{COMPREPLY[@]}}" """
+        _into into "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+        printf '%s\\n' "${{COMPREPLY[@]}}" """
     return output("bash", "-c", script).split()
 
 
