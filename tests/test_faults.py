@@ -250,6 +250,8 @@ class Trial:
             return "failed without a word"
         # A lost connection can neither tell of a commit nor clean up.
         is_cut_off = status < 0 or (target.is_remote and kind in ("read", "write"))
+        # SFTP gives its connection up if there is no room for an answer.
+        is_cut_off |= target.uris[0].startswith("ssh:") and "connection is lost" in done.stderr
         if status and found != self.old and not is_cut_off and "in place" not in done.stderr:
             return "failed, but changed the target"
         # SQLite's journal has to stay for as long as the disk does not let it be played back.

@@ -281,14 +281,15 @@ static void keep_journal(stage *on) {
 static status apply_one_by_one(const merging *self, error *err) {
     stage *on = self->stage;
     server *link = on->link;
+    uint64_t sent_before = link->sent_count;
     status result = server_ask(link, SEND_DURABLY, err,
                                "{\"aggregate\":\"%s\",\"cursor\":{},\"pipeline\":[{\"$merge\":{"
                                "\"into\":%s,\"whenMatched\":\"%s\"}}]}",
                                on->names[ROLE_JOURNAL], server_quote(link, on->target),
                                self->key->count ? "replace" : "fail");
     uint64_t stayed = 0;
-    if (!result)
-        return STATUS_OK;
+    if (!result || link->sent_count == sent_before)
+        return result;
     /* Without an answer, the server may still be at it. */
     if (!link->code || take_back(on, &stayed, &(error){0})) {
         keep_journal(on);

@@ -283,6 +283,8 @@ status document_from_json(const char *text, bson_t **out, error *err) {
         result = extended_parse(&padded, plain.data, plain.size, true, &kind, err) ? STATUS_USAGE
                                                                                    : STATUS_OK;
     }
+    if (!result)
+        result = buffer_status(&plain, err);
     bool made = !result && (kind == KIND_DOCUMENT || kind == KIND_ARRAY);
     *out = made ? bson_new_from_data((const uint8_t *)padded.data, padded.size) : NULL;
     if (!result && !*out) {
@@ -325,6 +327,7 @@ status server_send(server *self, const bson_t *command, unsigned manner, error *
         mongoc_write_concern_append(concern, &extra);
         mongoc_write_concern_destroy(concern);
     }
+    self->sent_count++;
     bool done = mongoc_client_command_with_opts(
         self->client, manner & SEND_TO_ADMIN ? "admin" : self->database, command,
         preference(self, manner), &extra, &reply, &failure);

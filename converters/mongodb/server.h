@@ -33,6 +33,7 @@ typedef struct server {
     long long lock_milliseconds;
     bson_t *reply; /* to the latest command, until the next; NULL before the first */
     int64_t code;  /* with which the server refused that command; 0 if it did not, or never said */
+    uint64_t sent_count; /* of calls to server_send() */
     buffer quotes[8];
     size_t quote_count;
 } server;
