@@ -155,9 +155,12 @@ status text_open(text_reader *self, const reader_ops *ops, error *err) {
     self->home = context->source->family ? context->source->family : context->source;
     self->piece_bytes = PIECE_BYTES;
     self->records.end = SMALLER(self->records.end, context->input->size_bytes);
-    if (!self->home->learnt && !(self->home->learnt = memory_new(1, sizeof(guess))))
-        return FAIL_MEMORY(err);
-    self->home->learnt_free = guess_free;
+    /* Only a family's first file writes here: the others open on several threads at once. */
+    if (!self->home->learnt) {
+        if (!(self->home->learnt = memory_new(1, sizeof(guess))))
+            return FAIL_MEMORY(err);
+        self->home->learnt_free = guess_free;
+    }
     self->guess = self->home->learnt;
     const source_share *own = context->source->share;
     if (own && own->range)
