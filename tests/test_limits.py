@@ -268,6 +268,15 @@ def test_expansion_into_a_scratch_file(folder):
     refuses(folder, "2000 times its size", source, memory_mib=16)
 
 
+def test_a_chunk_of_bcolz_that_claims_too_much(folder):
+    folder.into(folder.write("a.csv", "a\n" + "1\n" * 99), "a.bcolz")
+    assert len(reads(folder, "a.bcolz")) == 99
+    chunk = bytearray((folder / "a.bcolz/a/data/__0.blp").read_bytes())
+    struct.pack_into("<BII", chunk, 19, 7, 70 * MIB, 70 * MIB)  # sizes of an item, all, a block
+    folder.write("a.bcolz/a/data/__0.blp", bytes(chunk))
+    refuses(folder, "unpacks to 73400320 bytes.*--memory", "a.bcolz")
+
+
 def test_a_block_that_unpacks_past_the_memory(folder):
     folder.write("a.parquet", by_library("parquet", pa.table({"a": ["x" * 30 * MIB]})))
     folder.write("a.arrow", by_library("arrow", pa.table({"a": ["x" * 30 * MIB]})))

@@ -66,8 +66,8 @@ status carray_open(carray *self, job *owner, dtype *row, bool spreads, error *er
     return STATUS_OK;
 }
 
-static status unpack(const carray *self, const buffer *file, uint64_t start, size_t count,
-                     buffer *out, error *err) {
+static status unpack(const carray *self, const buffer *file, size_t limit_bytes, uint64_t start,
+                     size_t count, buffer *out, error *err) {
     size_t row_bytes = self->row->size_bytes;
     size_t size = 0;
     size_t unit = 0;
@@ -85,6 +85,10 @@ static status unpack(const carray *self, const buffer *file, uint64_t start, siz
         return FAIL(err, STATUS_DATA, "it has fewer rows than its description promises");
     size_t offset = start * row_bytes;
     bool whole = wanted == size || !unit || offset % unit || wanted % unit;
+    if (whole && size > limit_bytes) {
+        error_hint(err, "Raise --memory: a chunk may take a quarter of it.");
+        return FAIL(err, STATUS_LIMIT, "it unpacks to %zu bytes", size);
+    }
     if (!buffer_resize(out, whole ? size : wanted))
         return FAIL_MEMORY(err);
     int done = whole ? blosc_decompress_ctx(packed, out->data, size, 1)
@@ -101,8 +105,10 @@ status carray_read(const carray *self, job *owner, uint64_t first_row, size_t co
                    error *err) {
     char *name = memory_format("data/__%" PRIu64 ".blp", first_row / self->chunk_rows);
     buffer file = {0};
+    size_t limit_bytes = LARGER(owner->memory_bytes / 4, count * self->row->size_bytes);
     status result = name ? file_load(owner, self->path, name, &file, err) : FAIL_MEMORY(err);
-    if (!result && (result = unpack(self, &file, first_row % self->chunk_rows, count, out, err))) {
+    if (!result && (result = unpack(self, &file, limit_bytes, first_row % self->chunk_rows, count,
+                                    out, err))) {
         file.size = 0;
         buffer_format(&file, "%s/%s", self->path, name);
         error_at_place(err, buffer_text(&file));

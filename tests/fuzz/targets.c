@@ -271,6 +271,7 @@ static cJSON *choose_options(uint8_t variant, uint8_t writer) {
     cJSON *options = cJSON_Parse(text);
     free(text);
     cJSON_AddStringToObject(options, "to", writers[writer % COUNT_OF(writers)]);
+    cJSON_AddStringToObject(options, "memory", "32M");
     cJSON_AddStringToObject(options, "non-finite", "string");
     return options;
 }
