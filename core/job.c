@@ -9,7 +9,6 @@
 
 #include "core/workers.h"
 
-#define DEFAULT_MEMORY_BYTES (128 * MIB)
 #define LEAST_MEMORY_BYTES (16 * MIB)
 #define THREAD_BYTES (8 * MIB)
 

@@ -9,6 +9,7 @@
 #include "core/simd_level.h"
 
 #define LIMIT_NOTES 20
+#define DEFAULT_MEMORY_BYTES (128 * MIB)
 
 /* Values of `root` other than an open folder. */
 enum {

@@ -108,6 +108,8 @@ static status start_job(request *self, const into_context *context, error *err) 
     if (context->most_memory_bytes && memory_bytes > context->most_memory_bytes)
         return FAIL(err, STATUS_USAGE, "--memory may be at most %zuM here",
                     (size_t)(context->most_memory_bytes / MIB));
+    if (!memory_bytes && context->most_memory_bytes < DEFAULT_MEMORY_BYTES)
+        memory_bytes = context->most_memory_bytes;
     self->job_started = true;
     TRY(job_init(&self->job, (size_t)threads, (size_t)memory_bytes, err));
     job *owner = &self->job;

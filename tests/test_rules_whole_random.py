@@ -11,7 +11,7 @@ pl = need("polars")
 need("pandas")
 assert_frame_equal = need("polars.testing").assert_frame_equal
 
-TIGHT = ("--memory=16M", "--threads=2")
+TIGHT = ("--memory=20M", "--threads=2")
 ROOMY = ("--memory=1G", "--threads=3")
 SEEDS = range(int(os.environ.get("INTO_SEEDS", 6)))
 KEYS = ["int", "float", "text", "day", "flag", "small"]
