@@ -230,3 +230,14 @@ status column_print_flat(column *self, job *owner, error *err) {
                  excerpt_of(self->field->name, strlen(self->field->name)).text);
     return column_print_plain(self, owner, err);
 }
+
+void print_uuid(buffer *to, const char *bytes) {
+    char text[36];
+    for (size_t i = 0, at = 0; i < 16; i++) {
+        if (i == 4 || i == 6 || i == 8 || i == 10)
+            text[at++] = '-';
+        text[at++] = "0123456789abcdef"[bytes[i] >> 4 & 15];
+        text[at++] = "0123456789abcdef"[bytes[i] & 15];
+    }
+    buffer_append(to, text, sizeof text);
+}

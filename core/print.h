@@ -21,6 +21,9 @@ MUST_USE status column_print_flat(column *self, job *owner, error *err);
 /* Appends the bytes, which need BUFFER_PADDING after them, as base64. */
 void print_base64(buffer *to, const char *data, size_t size);
 
+/* Appends the usual text of the 16 bytes. */
+void print_uuid(buffer *to, const char *bytes);
+
 /* Chooses what stands between date and time, in a copy of a timestamp's cell. */
 static inline void timestamp_set_mark(char *text, char mark) {
     if (LIKELY(is_digit(*text)))

@@ -12,6 +12,14 @@ size_t utf8_printable_size(const char *text, size_t size);
 void utf8_make_printable(char *text);
 /* How many bytes from the start are whole, valid characters. Needs no padding. */
 size_t utf8_valid_size(const char *text, size_t size, simd_level level);
+/* The characters of valid text. */
+static inline size_t utf8_count(const char *text, size_t size) {
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += (text[i] & 0xC0) != 0x80;
+    return count;
+}
+
 /* Writes up to four bytes and returns their end. */
 char *utf8_encode(char *to, uint32_t code_point);
 /* The code point of a valid character of that size. */

@@ -3,6 +3,7 @@
 #include "core/parse.h"
 #include "core/print.h"
 #include "core/regex.h"
+#include "core/utf8.h"
 #include "rules/key_set.h"
 
 options *constraints_add(constraints *self, const char *column_name) {
@@ -202,9 +203,8 @@ static status check_value(const checker *self, const check *each, const subject 
         !is_at_most(value->values, value->row, &each->bounds, 1))
         TRY(fault_of(value, FAULT_RANGE, "is above the maximum of ",
                      option_text(given, "maximum", ""), err));
-    size_t length = 0;
-    for (size_t i = 0; (each->shortest || each->longest != UINT64_MAX) && i < value->size; i++)
-        length += (value->text[i] & 0xC0) != 0x80;
+    size_t length =
+        each->shortest || each->longest != UINT64_MAX ? utf8_count(value->text, value->size) : 0;
     if (length < each->shortest)
         TRY(fault_of(value, FAULT_RANGE, "is shorter than the minLength of ",
                      option_text(given, "minLength", ""), err));

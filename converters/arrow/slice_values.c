@@ -5,6 +5,7 @@
 #include "core/json_text.h"
 #include "core/parse.h"
 #include "core/powers.h"
+#include "core/print.h"
 #include "core/utf8.h"
 
 /* Views that point within this much of one buffer are served by one read. */
@@ -213,18 +214,6 @@ static status check_utf8(const slicer *self, column *text, error *err) {
     return FAIL(err, STATUS_DATA, "'%s' is not UTF-8", excerpt_of(value, size).text);
 }
 
-static bool append_uuid(buffer *to, const char *bytes) {
-    char text[36];
-    for (size_t i = 0, at = 0; i < 16; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            text[at++] = '-';
-        text[at++] = "0123456789abcdef"[bytes[i] >> 4 & 15];
-        text[at++] = "0123456789abcdef"[bytes[i] & 15];
-    }
-    buffer_append(to, text, sizeof text);
-    return true;
-}
-
 static bool append_object_id(buffer *to, const char *text, size_t size) {
     for (size_t i = 0; i < size; i++)
         if (!is_digit(text[i]) && (text[i] < 'a' || text[i] > 'f'))
@@ -245,10 +234,11 @@ static status respell(slicer *self, column *to, error *err) {
     for (size_t row = 0, start = 0; row < to->length; row++) {
         const char *value = stored.data + start;
         size_t size = (size_t)offsets[row + 1] - start;
-        bool fits =
-            column_is_null(to, row) || (kind == ANNOTATION_UUID ? append_uuid(&to->values, value)
-                                        : kind ? append_object_id(&to->values, value, size)
-                                               : json_minify(value, size, &to->values));
+        if (kind == ANNOTATION_UUID && !column_is_null(to, row))
+            print_uuid(&to->values, value);
+        bool fits = column_is_null(to, row) || kind == ANNOTATION_UUID ||
+                    (kind ? append_object_id(&to->values, value, size)
+                          : json_minify(value, size, &to->values));
         TRY(buffer_status(&to->values, err));
         if (!fits) {
             err->row = row + 1;

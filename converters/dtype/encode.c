@@ -2,6 +2,8 @@
 
 #include "converters/dtype/values.h"
 
+#include "core/utf8.h"
+
 #define LONGEST_PASCAL_BYTES 255
 
 static bool is_time(const dtype *self) {
@@ -38,13 +40,6 @@ static status admit_nulls(const dtype *self, const column *values, bool fills_nu
     return FAIL(err, STATUS_UNFIT, "the target cannot hold a null here");
 }
 
-static size_t character_count(const char *text, size_t size) {
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
 static status admit_text(dtype *self, const column *values, error *err) {
     size_t unit_bytes = self->kind == DTYPE_UNICODE ? 4 : 1;
     bool is_pascal = self->kind == DTYPE_PASCAL;
@@ -57,7 +52,7 @@ static status admit_text(dtype *self, const column *values, error *err) {
             return FAIL(err, STATUS_UNFIT,
                         "the value ends with a NUL, which would be taken for padding");
         }
-        size_t needed = size > room && unit_bytes > 1 ? character_count(text, size) : size;
+        size_t needed = size > room && unit_bytes > 1 ? utf8_count(text, size) : size;
         if (LIKELY(needed <= room))
             continue;
         if (!self->grows) {

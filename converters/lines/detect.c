@@ -45,7 +45,7 @@ static bool is_rule(line text) {
 
 static status mark_line(detector *self, line text, char mark, error *err) {
     size_t size = line_size(text);
-    size_t count = count_characters(text.start, size);
+    size_t count = utf8_count(text.start, size);
     if (count > LIMIT_LINE_CHARACTERS)
         return FAIL(err, STATUS_LIMIT, "a line has more than %d characters", LIMIT_LINE_CHARACTERS);
     buffer_append_repeated(&self->marks, 0, count + 1 - SMALLER(count + 1, self->marks.size));

@@ -85,7 +85,7 @@ static status fixed_start(void *state, const field *schema, error *err) {
 
 static status list_value(const fixed_output *self, size_t index, const char *text, size_t size,
                          size_t *widest, buffer *to, error *err) {
-    size_t width = count_characters(text, size);
+    size_t width = utf8_count(text, size);
     size_t room = self->finds_widths
                       ? LIMIT_LINE_CHARACTERS
                       : fixed_at(&self->layout, index)->end - fixed_at(&self->layout, index)->start;
@@ -116,9 +116,9 @@ static void pad(const fixed_output *self, const char *at, const char *end, size_
         size_t source = self->sources[*index];
         bool is_last = *index + 1 == self->count;
         size_t next = is_last ? self->layout.line_end : each[1].start;
-        size_t spare = each->end == OPEN_END ? !line_size(value)
-                                             : each->end - each->start -
-                                                   count_characters(value.start, line_size(value));
+        size_t spare = each->end == OPEN_END
+                           ? !line_size(value)
+                           : each->end - each->start - utf8_count(value.start, line_size(value));
         size_t before = source != NAME_ABSENT && type_is_number(self->schema->children[source].type)
                             ? spare
                             : 0;

@@ -1,12 +1,5 @@
 #include "converters/lines/line.h"
 
-size_t count_characters(const char *text, size_t size) {
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
 status lines_cut(void *context, const passage *from, bool ended, cut *out, error *err) {
     (void)context;
     (void)err;

@@ -4,6 +4,7 @@
 
 #include "converters/text/window.h"
 #include "core/options.h"
+#include "core/utf8.h"
 
 /* Without its ending. */
 typedef struct line {
@@ -43,7 +44,6 @@ static inline bool line_is_blank(line self) {
     return self.start + strspn(self.start, " \t\f\x1A") >= self.end;
 }
 
-size_t count_characters(const char *text, size_t size);
 /* Fits window_next(). */
 status lines_cut(void *context, const passage *from, bool ended, cut *out, error *err);
 /* What follows the byte-order mark and as many lines as the option "skip-lines" says. */

@@ -48,7 +48,7 @@ typedef struct line_walk {
 } line_walk;
 
 static inline line_walk walk_start(line text) {
-    return (line_walk){text, 0, count_characters(text.start, line_size(text)) == line_size(text)};
+    return (line_walk){text, 0, utf8_count(text.start, line_size(text)) == line_size(text)};
 }
 
 /* Goes on to that position, or to the end of the line. */

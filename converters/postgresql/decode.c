@@ -3,6 +3,7 @@
 
 #include "converters/postgresql/numeric.h"
 #include "core/json_text.h"
+#include "core/print.h"
 #include "core/utf8.h"
 
 typedef struct decoder {
@@ -120,18 +121,9 @@ static status decode_intervals(const decoder *self, column *to, error *err) {
 }
 
 static bool append_uuid(buffer *to, const char *bytes, size_t size) {
-    char text[UUID_LETTERS];
-    char *at = text;
-    if (size != UUID_BYTES)
-        return false;
-    for (size_t i = 0; i < UUID_BYTES; i++) {
-        if (i >= 4 && i <= 10 && i % 2 == 0)
-            *at++ = '-';
-        *at++ = "0123456789abcdef"[(uint8_t)bytes[i] >> 4];
-        *at++ = "0123456789abcdef"[bytes[i] & 15];
-    }
-    buffer_append(to, text, sizeof text);
-    return true;
+    if (size == UUID_BYTES)
+        print_uuid(to, bytes);
+    return size == UUID_BYTES;
 }
 
 /* Values whose bytes differ from ours: uuid, json and jsonb. */

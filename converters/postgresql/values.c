@@ -5,6 +5,7 @@
 #include "core/powers.h"
 #include "core/print.h"
 #include "core/simd.h"
+#include "core/utf8.h"
 
 /* The days that the server's dates and timestamps span, counted from 2000. */
 #define FIRST_DAY INT64_C(-2451545)
@@ -197,13 +198,6 @@ static ALWAYS_INLINE bool holds_nul(const char *text, int32_t size) {
     return false;
 }
 
-static int32_t character_count(const char *text, int32_t size) {
-    int32_t count = 0;
-    for (int32_t i = 0; i < size; i++)
-        count += (text[i] & 0xC0) != 0x80;
-    return count;
-}
-
 /* The server would cut spaces from the end of a text that is too long, and say nothing. */
 static status make_text(wire_values *self, column *from, wire_type type, const job *owner,
                         error *err) {
@@ -216,7 +210,8 @@ static status make_text(wire_values *self, column *from, wire_type type, const j
             return refuse(from, row, "has a NUL character, which PostgreSQL's text cannot hold",
                           owner, err);
         }
-        if (cells[row].size > longest && character_count(text, cells[row].size) > longest)
+        if (cells[row].size > longest &&
+            (int32_t)utf8_count(text, (size_t)cells[row].size) > longest)
             return refuse(from, row, "is longer than the column allows", owner, err);
     }
     self->width = 0;

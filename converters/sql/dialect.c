@@ -1,5 +1,7 @@
 #include "converters/sql/dialect.h"
 
+#include "core/utf8.h"
+
 void sql_append_name(buffer *sql, const sql_dialect *dialect, const char *name) {
     buffer_append_quoted(sql, name, strlen(name), dialect->quote);
 }
@@ -31,9 +33,7 @@ const field *sql_find_column(const sql_dialect *dialect, const field *schema, co
 
 status sql_check_name(const sql_dialect *dialect, const char *what, const char *name, error *err) {
     size_t size = strlen(name);
-    size_t characters = 0;
-    for (size_t i = 0; i < size; i++)
-        characters += (name[i] & 0xC0) != 0x80;
+    size_t characters = utf8_count(name, size);
     bool by_bytes = dialect->name_limit_bytes && size > dialect->name_limit_bytes;
     if (!by_bytes &&
         (!dialect->name_limit_characters || characters <= dialect->name_limit_characters))

@@ -1,4 +1,5 @@
 /* Functions of strings, with Python's meanings. Lengths and positions count characters. */
+#include "core/utf8.h"
 #include "graph/graph.h"
 #include "rules/expression/function.h"
 #include "rules/unicode/letter_case.h"
@@ -13,10 +14,7 @@ static bool continues_character(char byte) {
 }
 
 static size_t character_count(text_span text) {
-    size_t count = 0;
-    for (size_t i = 0; i < text.size; i++)
-        count += !continues_character(text.data[i]);
-    return count;
+    return utf8_count(text.data, text.size);
 }
 
 /* The offset after that many characters. */

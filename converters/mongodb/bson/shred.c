@@ -2,6 +2,7 @@
 
 #include "converters/mongodb/bson/decimal128.h"
 #include "converters/mongodb/bson/extended.h"
+#include "core/print.h"
 #include "core/utf8.h"
 
 static ALWAYS_INLINE int64_t integer_value(const element *given) {
@@ -15,14 +16,6 @@ static int128 scaled_value(const element *given, int scale) {
     decimal128 parts = decimal128_load(given->value);
     int128 size = (int128)parts.coefficient * power_of_ten_128(scale + parts.exponent);
     return parts.negative ? -size : size;
-}
-
-static void append_uuid(buffer *to, const char *bytes) {
-    static const size_t groups[] = {4, 2, 2, 2, 6};
-    for (size_t i = 0; i < COUNT_OF(groups); bytes += groups[i++]) {
-        buffer_append(to, "-", i > 0);
-        hexadecimal_append(to, bytes, groups[i]);
-    }
 }
 
 static void shred_members(column *to, const profile *known, const char *document, bool canonical);
@@ -71,7 +64,7 @@ static ALWAYS_INLINE void shred_value(column *to, const profile *known, const el
         if (given->kind == KIND_OBJECT_ID)
             hexadecimal_append(&to->values, value, OBJECT_ID_BYTES);
         else
-            append_uuid(&to->values, value + 5);
+            print_uuid(&to->values, value + 5);
         column_append_bytes(to, "", 0);
         break;
     default:

@@ -4,6 +4,7 @@
 
 #include "core/json_text.h"
 #include "core/powers.h"
+#include "core/print.h"
 #include "core/utf8.h"
 
 /* The stored values of a slice. */
@@ -131,16 +132,8 @@ static void copy_arrays(const stored_values *from, column *to) {
 }
 
 static void print_uuids(const stored_values *from, column *to) {
-    for (size_t i = 0; i < from->count && buffer_reserve(&to->values, 36); i++) {
-        char *at = to->values.data + to->values.size;
-        for (size_t k = 0; k < 16; k++) {
-            uint8_t byte = (uint8_t)from->bytes[16 * i + k];
-            *at = '-';
-            at += k == 4 || k == 6 || k == 8 || k == 10;
-            *at++ = "0123456789abcdef"[byte >> 4];
-            *at++ = "0123456789abcdef"[byte & 15];
-        }
-        to->values.size += 36;
+    for (size_t i = 0; i < from->count; i++) {
+        print_uuid(&to->values, from->bytes + 16 * i);
         column_offsets(to)[i + 1] = (int32_t)to->values.size;
     }
 }
