@@ -187,7 +187,7 @@ def _make(target: Any, source: Source, options: _Options) -> Any:
     if _is_kind(target, "pandas", "DataFrame"):
         return _targets.frame(source, call, given)
     if _is_kind(target, "pyarrow", "Table"):
-        return sys.modules["pyarrow"].table(_targets.whole_stream(source, call, given))
+        return _targets.arrow_table(source, call, given)
     if _is_kind(target, "polars", "DataFrame"):
         return target(_targets.whole_stream(source, call, given))
     raise TypeError(f"{target!r} is no type of a target")

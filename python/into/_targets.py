@@ -57,6 +57,13 @@ def whole_stream(source: Source, call: Call, options: Report) -> Stream:
     return source.attach(call).read(source.uri, source.options | options, whole=True)
 
 
+def arrow_table(source: Source, call: Call, options: Report) -> Any:
+    """`pyarrow.table()` would import pandas, which takes longer than most tables do."""
+    import pyarrow
+
+    return pyarrow.RecordBatchReader.from_stream(whole_stream(source, call, options)).read_all()
+
+
 def array(source: Source, call: Call, options: Report) -> Any:
     with tempfile.TemporaryFile() as file:
         call.context.output, call.context.output_is_scratch = file.fileno(), True
@@ -118,9 +125,7 @@ def _frame_of(table: Any, may_have_nulls: Callable[[int], bool]) -> Any:
 
 def frame(source: Source, call: Call, options: Report) -> Any:
     if find_spec("pyarrow"):
-        import pyarrow
-
-        table = pyarrow.table(whole_stream(source, call, options))
+        table = arrow_table(source, call, options)
         return _frame_of(table, lambda i: bool(table.column(i).null_count))
     raise ImportError("a pandas data frame is made through PyArrow: install pyarrow")
 
