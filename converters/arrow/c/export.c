@@ -1,6 +1,7 @@
 /* Turns batches into ArrowArrays. Their memory is whoever's takes them, and no job's. */
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "converters/arrow/body.h"
 #include "converters/arrow/c/file.h"
@@ -9,7 +10,7 @@
 #include "graph/run.h"
 
 #define ALIGNMENT_BYTES 64
-#define HUGE_PAGE_BYTES (2 * MIB)
+#define SMALL_TABLE_BYTES (2 * MIB)
 #define SLAB_BYTES (16 * MIB)
 
 /* Starts some memory that arrays share. Each holds it, since a child may be moved out. */
@@ -23,8 +24,9 @@ typedef struct exporter {
     array_sink *sink;
     arrow_schema layouts;
 
-    /* Filling fresh memory is most of the work of a large table, and huge pages spare most of that.
-     */
+    /* Faults on fresh memory are much of the work of a large table, so its pages are asked for a
+     * batch at a time. Huge pages are faster still once warm, but on virtual machines that hand
+     * free memory back they made a first reading twice as slow. */
     bool keeps_all;
     pthread_mutex_t lock;
     uint64_t total_bytes;
@@ -54,16 +56,10 @@ static void slab_let_go(slab *self) {
 }
 
 static slab *slab_map(void) {
-    char *start = mmap(NULL, SLAB_BYTES + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
+    slab *self = mmap(NULL, SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (self == MAP_FAILED)
         return NULL;
-    size_t skipped = -(uintptr_t)start % HUGE_PAGE_BYTES;
-    if (skipped)
-        munmap(start, skipped);
-    slab *self = (slab *)(start + skipped);
-    madvise(self, SLAB_BYTES, MADV_HUGEPAGE);
-    *self = (slab){1, SLAB_BYTES + HUGE_PAGE_BYTES - skipped};
+    *self = (slab){1, SLAB_BYTES};
     return self;
 }
 
@@ -72,7 +68,7 @@ static char *take_room(exporter *self, size_t size, slab **home) {
     char *room = NULL;
     pthread_mutex_lock(&self->lock);
     self->total_bytes += size;
-    bool shares = self->keeps_all && self->total_bytes > HUGE_PAGE_BYTES && size < SLAB_BYTES / 4;
+    bool shares = self->keeps_all && self->total_bytes > SMALL_TABLE_BYTES && size < SLAB_BYTES / 4;
     if (shares && (!self->filling || self->filled_bytes + size > SLAB_BYTES)) {
         slab_let_go(self->filling);
         self->filling = slab_map();
@@ -84,6 +80,10 @@ static char *take_room(exporter *self, size_t size, slab **home) {
         self->filled_bytes += size;
     }
     pthread_mutex_unlock(&self->lock);
+    if (room) {
+        size_t into_page = (uintptr_t)room % (size_t)getpagesize();
+        madvise(room - into_page, into_page + size, MADV_POPULATE_WRITE);
+    }
     if (shares || !(*home = aligned_alloc(ALIGNMENT_BYTES, ALIGNMENT_BYTES + size)))
         return room;
     **home = (slab){1};
