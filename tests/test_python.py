@@ -96,6 +96,7 @@ class TestTutorial:
 
 
 Account = collections.namedtuple("Account", NAMES)
+Reordered = collections.namedtuple("Reordered", NAMES[::-1])
 Record = dataclasses.make_dataclass("Record", NAMES)
 
 
@@ -308,6 +309,13 @@ def test_chunks_have_one_schema(folder):
             "intervals",
         ),
         ("o.csv", ["a\ud800"], {}, package.DataError, "surrogate"),
+        (
+            "o.csv",
+            [Account(1, "a", 2), Reordered(2, "b", 3)],
+            {},
+            package.DataError,
+            "row 2: its fields",
+        ),
         ("o.csv\0x", [1], {}, ValueError, "NUL"),
         (dict, [1], {}, TypeError, "no type of a target"),
         (pd.DataFrame(), [1], {}, TypeError, "cannot be added to"),

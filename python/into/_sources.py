@@ -18,6 +18,7 @@ from typing import IO, Any
 from . import _rows
 from ._native import Call, Report, conclude
 from ._rows import is_a
+from .errors import DataError
 
 
 @dataclasses.dataclass
@@ -81,6 +82,18 @@ def _of_tables(tables: Iterable[Any]) -> Source:
     return Source(folder.name + "/", folder=folder)
 
 
+def _names_of(row: Any) -> tuple[str, ...]:
+    return tuple(row.keys()) if hasattr(row, "keys") else getattr(row, "_fields", ())
+
+
+def _values_of(rows: Iterable[Any], names: tuple[str, ...]) -> Iterable[tuple[Any, ...]]:
+    """Values go by position, so a row with other names would land in the wrong columns."""
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, Mapping | str | bytes) or _names_of(row) not in (names, ()):
+            raise DataError(f"the rows in memory, row {number}: its fields are not the first row's")
+        yield tuple(row)
+
+
 def _of_iterable(items: Iterable[Any]) -> Source:
     rest = iter(items)
     start = list(itertools.islice(rest, 1))
@@ -101,9 +114,7 @@ def _of_iterable(items: Iterable[Any]) -> Source:
         return _of_rows(map(tuple, rows))
     if not _rows.is_record(first):
         return _of_rows(rows, is_flat=True)
-    return _of_rows(
-        map(tuple, rows), first.keys() if hasattr(first, "keys") else getattr(first, "_fields", ())
-    )
+    return _of_rows(_values_of(rows, _names_of(first)), _names_of(first))
 
 
 # PyArrow would cut the nanoseconds or the zone of a time, and a datetime among dates.
