@@ -19,7 +19,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
-from compare import INTO, LAPS, polars_sink, readings, reviews
+from peers import polars_sink
+from shapes import readings, reviews
+from timing import INTO, LAPS
 
 os.environ["INTO_LIBRARY"] = str(INTO.with_name("libinto.so"))
 sys.path += [str(INTO.parent.parent / name) for name in ("python", "tests")]

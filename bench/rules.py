@@ -20,8 +20,10 @@ from typing import Any
 import duckdb
 import numpy as np
 import polars as pl
-from compare import INTO, LAPS, polars_scan, polars_sink, reviews
+from peers import polars_scan, polars_sink
 from polars.testing import assert_frame_equal
+from shapes import reviews
+from timing import INTO, LAPS
 
 Tables = dict[str, pl.LazyFrame]
 

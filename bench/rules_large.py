@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from compare import INTO
+from timing import INTO
 
 from rules import TABLES, joining
 

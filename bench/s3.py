@@ -22,7 +22,8 @@ import polars as pl
 import pyarrow.csv
 import pyarrow.fs
 import pyarrow.parquet
-from compare import INTO, LAPS, readings, reviews
+from shapes import readings, reviews
+from timing import INTO, LAPS
 
 USER, PASSWORD = "bench", "made-up-s3cret"
 

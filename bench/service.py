@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from compare import readings
 from daemon import AUTHORIZATION, BUILD, HOST, free_port, intod, processor_seconds, running
+from shapes import readings
 
 LAPS = 5
 WRK_SECONDS = 4
