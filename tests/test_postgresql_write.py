@@ -295,3 +295,10 @@ def test_the_server_is_killed(folder, new):
             assert len(pg.tables()) == 1 + connections
             folder.into(new, pg / "u", "--replace")
             assert pg.tables() == ["t", "u"]
+
+
+def test_an_upsert_into_a_new_table_needs_a_key(folder, pg):
+    words = [folder.write("a.csv", "id\n1\n1\n"), pg / "t", "--if-exists=upsert"]
+    folder.refuses("an upsert needs a key", *words, status=2)
+    folder.into(*words, "--primary-key=id")
+    assert pg.lines("SELECT id FROM t") == ["1"]

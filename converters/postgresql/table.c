@@ -92,7 +92,10 @@ status table_open(table *self, writing *context, error *err) {
                     (sql_connection **)&self->in, err));
     staged_sweep(self->in);
     TRY(relation_find(self->in, about->item, &self->target, err));
-    return self->target.kind ? meet_existing(self, err) : need_schema(self, err);
+    if (self->target.kind)
+        return meet_existing(self, err);
+    TRY(sql_check_kept_key(&postgresql_dialect, context, &self->keys, &self->keys.primary, err));
+    return need_schema(self, err);
 }
 
 void table_append_type(table *self, size_t place) {
