@@ -1,5 +1,4 @@
 /* Local copies of remote files: see graph/site.h. */
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -7,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "core/place.h"
 #include "graph/site.h"
 
@@ -121,24 +121,12 @@ status mirror_commit(endpoint *self, error *err) {
     return result;
 }
 
-static void remove_folder(const mirror *self) {
-    int descriptor =
-        openat(self->parent, self->folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *entries = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!entries)
-        return;
-    for (const struct dirent *each; (each = readdir(entries));)
-        unlinkat(descriptor, each->d_name, 0);
-    closedir(entries);
-    unlinkat(self->parent, self->folder, AT_REMOVEDIR);
-}
-
 void mirror_close(endpoint *self) {
     mirror *copy = self->mirror;
     if (!copy)
         return;
     if (copy->folder)
-        remove_folder(copy);
+        folder_remove(copy->parent, copy->folder, NULL);
     self->location = copy->location;
     self->mirror = NULL;
     memory_free(copy->folder);

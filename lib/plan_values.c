@@ -1,8 +1,9 @@
 /* A plan's context and variables, and the texts that they are filled into. */
-#include <ftw.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/folders.h"
 #include "lib/plan_call.h"
 
 /* etlrules gives each run a folder under this name. */
@@ -145,17 +146,9 @@ status plan_values_fill(plan_call *self, const char *text, buffer *out, error *e
     return buffer_status(out, err);
 }
 
-static int remove_entry(const char *path, const struct stat *found, int kind, struct FTW *at) {
-    (void)found;
-    (void)kind;
-    (void)at;
-    remove(path);
-    return 0;
-}
-
 void plan_values_release(plan_call *self) {
     if (self->scratch_folder)
-        nftw(self->scratch_folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+        folder_remove(AT_FDCWD, self->scratch_folder, NULL);
     memory_free(self->scratch_folder);
     setting_release(&self->values);
     setting_release(&self->variables);

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "core/output.h"
 
 bool is_loopback(const char *address) {
@@ -62,10 +63,7 @@ bool user_state_path(const char *name, char out[PATH_MAX]) {
 }
 
 static status store_new(token *out, error *err) {
-    for (char *slash = out->path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(out->path, 0700);
-    }
+    folders_make(AT_FDCWD, out->path, 0700);
     unsigned char secret[32];
     char text[2 * sizeof secret + 2];
     if (getentropy(secret, sizeof secret) != 0)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "lib/option_table.h"
 #include "lib/report.h"
 #include "server/exchange.h"
@@ -412,7 +413,7 @@ static status submit(exchange *self, submission *given, cJSON **shown) {
         result = describe(all, given->id, shown, &self->failure);
     pthread_mutex_unlock(&all->lock);
     if (!is_stored)
-        tree_remove(all->folder, own_id);
+        folder_remove(all->folder, own_id, NULL);
     return result;
 }
 

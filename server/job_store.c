@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "server/jobs.h"
 #include "server/log.h"
 
@@ -111,13 +112,13 @@ static void remove_if_stray(void *context, const char *path, const struct stat *
         !jobs_ask(self, keep_number, &count, &(error){0}, "SELECT count(*) FROM jobs WHERE id = ?",
                   "t", path) &&
         !count)
-        tree_remove(self->folder, path);
+        folder_remove(self->folder, path, NULL);
 }
 
 static status take_folder(jobs *self, const char *path, error *err) {
     char whole[PATH_MAX];
     snprintf(whole, sizeof whole, "%s/", path);
-    tree_make_parents(AT_FDCWD, whole);
+    folders_make(AT_FDCWD, whole, 0700);
     if ((self->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return FAIL_SYSTEM(err, "cannot make a folder for jobs there");
     if (*self->settings->read_token.text && settings_root_holds(self->settings, path))
@@ -210,7 +211,7 @@ status jobs_remove(jobs *self, const char *id, error *err) {
     int64_t size_bytes = 0;
     TRY(jobs_ask(self, keep_number, &size_bytes, err,
                  "DELETE FROM jobs WHERE id = ? RETURNING folder_bytes", "t", id));
-    tree_remove(self->folder, id);
+    folder_remove(self->folder, id, NULL);
     self->spool->used_bytes -= (uint64_t)size_bytes;
     return STATUS_OK;
 }

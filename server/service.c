@@ -13,7 +13,6 @@ const resource resources[] = {
     {"POST", "/v1/convert", CALLER_READER, calls_perform, BODY_REQUEST, "convert", calls_begin},
     {"POST", "/v1/discover", CALLER_READER, calls_perform, BODY_EITHER, "discover", calls_begin},
     {"POST", "/v1/describe", CALLER_READER, calls_perform, BODY_EITHER, "describe", calls_begin},
-    {"POST", "/v1/describe", CALLER_READER, calls_perform, BODY_EITHER, "describe", calls_begin},
     {"POST", "/v1/route", CALLER_READER, calls_perform, BODY_REQUEST, "route", calls_begin},
     {"POST", "/v1/drop", CALLER_READER, calls_perform, BODY_REQUEST, "drop", calls_begin},
     {"POST", "/v1/sql", CALLER_READER, calls_perform, BODY_EITHER, "sql", calls_begin},

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "server/system.h"
 
 #define FOLDER_PREFIX "intod-spool-"
@@ -31,7 +32,7 @@ static void clear_abandoned(const char *path) {
         if (folder >= 0 && !fstat(folder, &found) && found.st_uid == geteuid() &&
             found.st_mtime + FRESH_SECONDS < date_milliseconds() / 1000 &&
             !flock(folder, LOCK_EX | LOCK_NB))
-            tree_remove(dirfd(entries), each->d_name);
+            folder_remove(dirfd(entries), each->d_name, NULL);
         descriptor_close(&folder);
     }
     closedir(entries);
@@ -94,7 +95,7 @@ void spool_close(spool *self) {
     for (size_t use = 0; use < COUNT_OF(self->spares); use++)
         while (self->spare_counts[use])
             spare_release(self->spares[use][--self->spare_counts[use]]);
-    tree_remove(AT_FDCWD, self->path);
+    folder_remove(AT_FDCWD, self->path, NULL);
     descriptor_close(&self->folder);
     memory_free(self->path);
 }

@@ -81,25 +81,6 @@ void tree_walk(int folder, tree_visitor *visit, void *context) {
     walk(folder, path, 0, visit, context);
 }
 
-static void remove_entry(void *folder, const char *path, const struct stat *found) {
-    unlinkat(*(int *)folder, path, S_ISDIR(found->st_mode) ? AT_REMOVEDIR : 0);
-}
-
-void tree_remove(int folder, const char *name) {
-    int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (inner >= 0)
-        tree_walk(inner, remove_entry, &inner);
-    unlinkat(folder, name, inner >= 0 ? AT_REMOVEDIR : 0);
-    descriptor_close(&inner);
-}
-
-void tree_make_parents(int folder, char *path) {
-    for (char *slash = path; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdirat(folder, path, 0700);
-    }
-}
-
 void descriptor_close(int *descriptor) {
     if (*descriptor >= 0)
         close(*descriptor);

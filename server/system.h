@@ -44,10 +44,6 @@ void id_draw(char out[ID_SIZE]);
  * what it holds. It follows no links. */
 typedef void tree_visitor(void *context, const char *path, const struct stat *found);
 void tree_walk(int folder, tree_visitor *visit, void *context);
-/* Removes a file, or a folder with all in it. */
-void tree_remove(int folder, const char *name);
-/* Makes the folders that lead to the path's last name. */
-void tree_make_parents(int folder, char *path);
 
 /* Closes it unless it is -1, and sets it to that. */
 void descriptor_close(int *descriptor);

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "core/folders.h"
 #include "core/place.h"
 #include "lib/report.h"
 #include "server/exchange.h"
@@ -91,7 +92,7 @@ void workspaces_expire(workspaces *all, bool every_one) {
     pthread_mutex_unlock(&all->lock);
     for (workspace *each; (each = gone);) {
         gone = each->next;
-        tree_remove(each->folder.owner->folder, each->id);
+        folder_remove(each->folder.owner->folder, each->id, NULL);
         spooled_close(&each->folder);
         memory_free(each);
     }
@@ -138,12 +139,11 @@ status workspace_delete(exchange *self) {
 /* A path that ends in a slash makes a folder. */
 status workspace_put(exchange *self) {
     spooled *folder = &self->workspace->folder;
-    char path[PATH_MAX];
-    size_t size = (size_t)snprintf(path, sizeof path, "%s", self->item_path);
-    tree_make_parents(folder->descriptor, path);
+    const char *path = self->item_path;
+    folders_make(folder->descriptor, path, 0700);
     uint64_t size_bytes = self->upload.charged_bytes;
     futimens(self->upload.descriptor, as_sent);
-    if (path[size - 1] != '/')
+    if (path[strlen(path) - 1] != '/')
         TRY(body_keep(self, folder->descriptor, path));
     if (spooled_add(folder, LARGER(size_bytes, LEAST_FILE_BYTES), &self->failure))
         return exchange_fail(self, problem_of_spool(&self->failure));

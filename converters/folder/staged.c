@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "converters/folder/paths.h"
+#include "core/folders.h"
 
 /* Up to this many entries are synced one by one, since syncfs() also waits for other programs. */
 #define MOST_SYNCED_ENTRIES 16
@@ -29,26 +30,8 @@ status each_entry(int parent, const char *name, entry_function *take, void *cont
     return result;
 }
 
-static status remove_entry(void *context, entry found, error *err) {
-    if (S_ISDIR(found.mode) && (found.mode & S_IRWXU) != S_IRWXU)
-        fchmodat(found.folder, found.name, S_IRWXU, 0);
-    if (S_ISDIR(found.mode))
-        TRY(each_entry(found.folder, found.name, remove_entry, context, err));
-    return unlinkat(found.folder, found.name, S_ISDIR(found.mode) ? AT_REMOVEDIR : 0)
-               ? FAIL_SYSTEM(err, "cannot delete %s", found.name)
-               : STATUS_OK;
-}
-
-status entry_remove(entry found, error *err) {
-    return remove_entry(NULL, found, err);
-}
-
 static status remove_hidden(const staged_folder *self, error *err) {
-    struct stat found;
-    int parent = self->lock.target.folder;
-    return fstatat(parent, self->name, &found, AT_SYMLINK_NOFOLLOW)
-               ? STATUS_OK
-               : remove_entry(NULL, (entry){parent, self->name, found.st_mode}, err);
+    return folder_remove(self->lock.target.folder, self->name, err);
 }
 
 static status stop_at_entry(void *context, entry found, error *err) {
@@ -107,13 +90,8 @@ status staged_folder_begin(staged_folder *self, error *err) {
 }
 
 status staged_folder_make_way(const staged_folder *self, const char *path, error *err) {
-    char folder[PATH_MAX];
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
-        if (mkdirat(self->folder, folder, 0777) != 0 && errno != EEXIST)
-            return FAIL_SYSTEM(err, "cannot make its folder");
-    }
-    return STATUS_OK;
+    return folders_make(self->folder, path, 0777) ? STATUS_OK
+                                                  : FAIL_SYSTEM(err, "cannot make its folder");
 }
 
 status staged_folder_create(const staged_folder *self, const char *path, int *descriptor,
@@ -266,7 +244,7 @@ void staged_folder_close(staged_folder *self) {
     /* What stays is hidden, and the next run tries again. A failed job may be out of memory. */
     budget *charged = memory_charge(NULL);
     if (self->name)
-        remove_hidden(self, &(error){0});
+        remove_hidden(self, NULL);
     memory_charge(charged);
     memory_free(self->name);
     staging_close(&self->lock);

@@ -23,9 +23,6 @@ typedef status entry_function(void *context, entry found, error *err);
 MUST_USE status each_entry(int parent, const char *name, entry_function *take, void *context,
                            error *err);
 
-/* Deletes a file, or a folder with all that it holds. */
-MUST_USE status entry_remove(entry found, error *err);
-
 /* A zeroed one may be closed. */
 typedef struct staged_folder {
     const job *job;

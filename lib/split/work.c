@@ -8,6 +8,7 @@
 #include "converters/files/files.h"
 #include "converters/folder/paths.h"
 #include "converters/folder/staged.h"
+#include "core/folders.h"
 #include "graph/store.h"
 #include "lib/option_table.h"
 #include "lib/uri.h"
@@ -159,8 +160,9 @@ static status clear_there(const work_folder *self, const char *start, error *err
 
 static status clear_entry(void *context, entry found, error *err) {
     const char *only = context;
-    return (only ? !strcmp(found.name, only) : is_ours(found.name)) ? entry_remove(found, err)
-                                                                    : STATUS_OK;
+    return (only ? !strcmp(found.name, only) : is_ours(found.name))
+               ? folder_remove(found.folder, found.name, err)
+               : STATUS_OK;
 }
 
 static status clear_here(const char *folder, error *err) {
