@@ -271,6 +271,13 @@ static status plan_filter(request *self, error *err) {
     return result;
 }
 
+/* A schema may come with the data or from a daemon's caller. So it says how rows are spelt, but not
+ * where credentials go or what a server runs. */
+static const option_spec *dialect_option(const request *self, const char *name) {
+    endpoint local = {.stack = self->source.stack, .parts = self->source.parts};
+    return endpoint_format(&local)->on_server || !strcmp(name, "query") ? NULL : option_of_endpoint(&self->graph, &local, true, name);
+}
+
 /* The schema's types become pins, and its dialect counts as options that were given first. */
 static status apply_schema(request *self, error *err) {
     const char *path = option_text(&self->general, "schema", NULL);
@@ -283,7 +290,7 @@ static status apply_schema(request *self, error *err) {
     self->source.options = (options){0};
     for (const option *each = schema->dialect.items;
          !result && each < schema->dialect.items + schema->dialect.count; each++) {
-        const option_spec *spec = option_of_endpoint(&self->graph, &self->source, true, each->name);
+        const option_spec *spec = dialect_option(self, each->name);
         if (spec)
             result = options_add_checked(&self->source.options, spec, each->value, err);
     }

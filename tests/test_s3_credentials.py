@@ -165,3 +165,12 @@ def test_the_daemon_takes_credentials_as_options_only(folder, root, s3, instance
         assert "cannot be reached" in read(403, anonymous=True, endpoint=other.url)
         read(200, access_key_id=USER, secret_access_key=PASSWORD)
     assert not instance.seen and not other.seen
+
+
+def test_a_schema_cannot_say_where_the_credentials_go(folder, s3, web):
+    other = web(lambda request: request.reply(404))
+    dialect = {"endpoint": other.url, "delimiter": "|"}
+    schema = {"schema": [{"name": "a;b", "type": "string"}], "dialect": dialect}
+    folder.write("schema.json", json.dumps(schema))
+    rows = folder.rows(s3.put("a.csv", "a;b\n1;2\n"), "--schema", "schema.json")
+    assert (rows, other.seen) == ([{"a;b": "1;2"}], [])
