@@ -5,7 +5,24 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "core/memory.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+/* A younger folder may be about to be locked. */
+#define FRESH_SECONDS 60
+
+static DIR *open_entries(int parent, const char *name, int flags) {
+    int folder = openat(parent, name, flags);
+    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
+    if (!entries && folder >= 0)
+        close(folder);
+    return entries;
+}
 
 bool folders_make(int parent, const char *path, mode_t mode) {
     char folder[PATH_MAX];
@@ -18,20 +35,17 @@ bool folders_make(int parent, const char *path, mode_t mode) {
 }
 
 static status remove_entries(int parent, const char *name, error *err) {
-    int folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
-    status result =
-        entries || errno == ENOENT ? STATUS_OK : FAIL_SYSTEM(err, "cannot open %s", name);
-    for (const struct dirent *each; entries && (each = readdir(entries));) {
+    DIR *entries = open_entries(parent, name, FOLDER_FLAGS);
+    if (!entries)
+        return errno == ENOENT ? STATUS_OK : FAIL_SYSTEM(err, "cannot open %s", name);
+    status result = STATUS_OK;
+    for (const struct dirent *each; (each = readdir(entries));) {
         if (!strcmp(each->d_name, ".") || !strcmp(each->d_name, ".."))
             continue;
-        status outcome = folder_remove(folder, each->d_name, result ? NULL : err);
+        status outcome = folder_remove(dirfd(entries), each->d_name, result ? NULL : err);
         result = result ? result : outcome;
     }
-    if (entries)
-        closedir(entries);
-    else if (folder >= 0)
-        close(folder);
+    closedir(entries);
     return result;
 }
 
@@ -47,4 +61,41 @@ status folder_remove(int parent, const char *name, error *err) {
     return !unlinkat(parent, name, is_folder ? AT_REMOVEDIR : 0) || errno == ENOENT
                ? STATUS_OK
                : FAIL_SYSTEM(err, "cannot delete %s", name);
+}
+
+static void remove_abandoned(int parent, const char *where, const char *prefix) {
+    DIR *entries = open_entries(parent, where, FOLDER_FLAGS & ~O_NOFOLLOW);
+    if (!entries)
+        return;
+    for (const struct dirent *each; (each = readdir(entries));) {
+        int folder = strncmp(each->d_name, prefix, strlen(prefix))
+                         ? -1
+                         : openat(dirfd(entries), each->d_name, FOLDER_FLAGS);
+        struct stat found;
+        if (folder < 0)
+            continue;
+        if (!fstat(folder, &found) && found.st_uid == geteuid() &&
+            found.st_mtime + FRESH_SECONDS < time(NULL) && !flock(folder, LOCK_EX | LOCK_NB))
+            folder_remove(dirfd(entries), each->d_name, NULL);
+        close(folder);
+    }
+    closedir(entries);
+}
+
+status folder_claim(int parent, const char *where, const char *prefix, char **path, int *descriptor,
+                    error *err) {
+    remove_abandoned(parent, where, prefix);
+    char *made = memory_format("%s/%s%08x%08x", where, prefix, arc4random(), arc4random());
+    if (!made)
+        return FAIL_MEMORY(err);
+    if (mkdirat(parent, made, 0700) != 0) {
+        status result = FAIL_SYSTEM(err, "cannot make a folder in %s", where);
+        memory_free(made);
+        return result;
+    }
+    *path = made;
+    *descriptor = openat(parent, made, FOLDER_FLAGS);
+    return *descriptor >= 0 && !flock(*descriptor, LOCK_EX)
+               ? STATUS_OK
+               : FAIL_SYSTEM(err, "cannot lock %s", made);
 }

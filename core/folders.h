@@ -16,4 +16,11 @@ bool folders_make(int parent, const char *path, mode_t mode);
  * be NULL. */
 status folder_remove(int parent, const char *name, error *err);
 
+/* Makes a private folder within `where`, named by the prefix and random digits, which is locked
+ * while `*descriptor` is open. It first removes those with that prefix whose processes were killed.
+ * `*path` starts with `where`, and is for memory_free(). It is set if the folder is there, also
+ * after a failure. */
+MUST_USE status folder_claim(int parent, const char *where, const char *prefix, char **path,
+                             int *descriptor, error *err);
+
 #endif

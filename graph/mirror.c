@@ -1,8 +1,6 @@
 /* Local copies of remote files: see graph/site.h. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +14,7 @@ typedef struct mirror {
     remote_file file;
     int parent;
     char *folder; /* private, since libraries put journals and locks beside their files */
+    int lock;
     char *path;
     struct stat saved; /* zeroed if there was nothing to copy */
 } mirror;
@@ -24,19 +23,12 @@ typedef struct mirror {
 static status make_folder(mirror *self, error *err) {
     bool confined = job_is_confined(self->job);
     const char *scratch = confined ? "." : getenv("TMPDIR");
-    uint64_t number = 0;
     if (self->job->root == ROOT_NOWHERE)
         return FAIL(err, STATUS_DENIED, "this format needs a local copy, and so a --root");
-    if (getentropy(&number, sizeof number) != 0)
-        return FAIL_SYSTEM(err, "cannot name a local copy of it");
     self->parent = confined ? self->job->root : AT_FDCWD;
-    self->folder =
-        memory_format("%s/.into-%016" PRIx64, scratch && *scratch ? scratch : "/tmp", number);
-    if (!self->folder || !(self->path = memory_format("%s/copy", self->folder)))
-        return FAIL_MEMORY(err);
-    return mkdirat(self->parent, self->folder, 0700)
-               ? FAIL_SYSTEM(err, "cannot keep a local copy of it")
-               : STATUS_OK;
+    TRY(folder_claim(self->parent, scratch && *scratch ? scratch : "/tmp", ".into-copy-",
+                     &self->folder, &self->lock, err));
+    return (self->path = memory_format("%s/copy", self->folder)) ? STATUS_OK : FAIL_MEMORY(err);
 }
 
 static status save(mirror *self, input *from, error *err) {
@@ -61,13 +53,34 @@ static status save(mirror *self, input *from, error *err) {
     return result;
 }
 
-static status fill(mirror *self, site *there, bool must_exist, error *err) {
+/* A copy of such a database lacks what its log holds, and putting one back would spoil it. */
+static status refuse_open_database(const mirror *self, site *there, error *err) {
+    static const char *const endings[] = {"-wal", "-journal"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        char *path = memory_format("%s%s", self->location, endings[i]);
+        remote_file log = {path};
+        if (!path)
+            return FAIL_MEMORY(err);
+        bool is_there = !there->ops->look(there, &log, &(error){0}) && log.size_bytes;
+        memory_free(path);
+        if (!is_there)
+            continue;
+        error_hint(err, "Close it there, or read a copy that `VACUUM INTO` has made.");
+        return FAIL(err, STATUS_DENIED,
+                    "it is in use: some of its changes lie in the %s file beside it", endings[i]);
+    }
+    return STATUS_OK;
+}
+
+static status fill(mirror *self, site *there, bool is_database, bool must_exist, error *err) {
     TRY(make_folder(self, err));
     if (there->ops->look) {
         TRY(must_exist ? there->ops->look(there, &self->file, err)
                        : site_find(there, &self->file, err));
         if (!*self->file.version)
             return STATUS_OK;
+        if (is_database)
+            TRY(refuse_open_database(self, there, err));
     }
     input *from;
     TRY(there->ops->open_input(there, &self->file, &from, err));
@@ -89,8 +102,8 @@ status mirror_open_any(endpoint *self, job *owner, bool must_exist, error *err) 
     mirror *made = self->mirror = memory_new(1, sizeof *made);
     if (!made)
         return FAIL_MEMORY(err);
-    *made = (mirror){owner, self->location, {self->location}};
-    status result = fill(made, there, must_exist, err);
+    *made = (mirror){owner, self->location, {self->location}, .lock = -1};
+    status result = fill(made, there, endpoint_format(self)->kind == NODE_STORE, must_exist, err);
     if (result)
         mirror_close(self);
     else
@@ -127,6 +140,8 @@ void mirror_close(endpoint *self) {
         return;
     if (copy->folder)
         folder_remove(copy->parent, copy->folder, NULL);
+    if (copy->lock >= 0)
+        close(copy->lock);
     self->location = copy->location;
     self->mirror = NULL;
     memory_free(copy->folder);

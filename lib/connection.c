@@ -10,7 +10,8 @@ static bool stays_beneath(const char *path, size_t size) {
     size_t length = 0;
     for (const char *at = path, *end = path + size; at < end;) {
         char each = percent_take(&at, end);
-        if (each == '\\' || (each == '/' && dots == 2 && length == 2))
+        /* On the web, a name also ends where a query or a parameter starts. */
+        if (each == '\\' || (strchr("/?#;", each) && dots == 2 && length == 2))
             return false;
         dots = each == '/' ? 0 : dots + (each == '.');
         length = each == '/' ? 0 : length + 1;

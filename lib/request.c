@@ -275,7 +275,9 @@ static status plan_filter(request *self, error *err) {
  * where credentials go or what a server runs. */
 static const option_spec *dialect_option(const request *self, const char *name) {
     endpoint local = {.stack = self->source.stack, .parts = self->source.parts};
-    return endpoint_format(&local)->on_server || !strcmp(name, "query") ? NULL : option_of_endpoint(&self->graph, &local, true, name);
+    return endpoint_format(&local)->on_server || !strcmp(name, "query")
+               ? NULL
+               : option_of_endpoint(&self->graph, &local, true, name);
 }
 
 /* The schema's types become pins, and its dialect counts as options that were given first. */

@@ -10,6 +10,7 @@
 
 #include "core/place.h"
 #include "lib/report.h"
+#include "lib/uri.h"
 #include "server/exchange.h"
 #include "server/journal.h"
 #include "server/log.h"
@@ -23,8 +24,8 @@ enum {
 typedef struct attempt {
     runner *by;
     bool is_plan;
-    bool is_repeatable; /* a second commit would leave the target as the first does */
-    bool was_doubtful;  /* an earlier attempt may have committed */
+
+    bool was_doubtful; /* an earlier attempt may have committed */
     int64_t faults;
     char *request_text; /* NULL if it cannot be decrypted */
     cJSON *request;
@@ -49,7 +50,6 @@ static void read_row(void *context, sqlite3_stmt *row) {
     self->is_plan = sqlite3_column_int(row, 2);
     self->faults = sqlite3_column_int64(row, 3);
     by->progress = (progress){.cancel = sqlite3_column_int(row, 4)};
-    self->is_repeatable = sqlite3_column_int(row, 5);
 }
 
 static bool has_mode(const cJSON *asked, const char *mode) {
@@ -57,6 +57,28 @@ static bool has_mode(const cJSON *asked, const char *mode) {
     const char *named = cJSON_GetStringValue(request_option(asked, "if-exists"));
     return cJSON_IsTrue(flag) || (cJSON_IsString(flag) && !strcmp(flag->valuestring, "true")) ||
            (named && !strcmp(named, mode));
+}
+
+/* Whether one URI has the other's last name before any query or table: that of its file, folder,
+ * database or connection. */
+static bool mentions(const char *uri, const char *other) {
+    size_t end = SMALLER(strcspn(other, "?"),
+                         strstr(other, "::") ? (size_t)(strstr(other, "::") - other) : SIZE_MAX);
+    while (end && other[end - 1] == '/')
+        end--;
+    const char *slash = memrchr(other, '/', end);
+    const char *name = slash ? slash + 1 : other;
+    return memmem(uri, strlen(uri), name, end - (size_t)(name - other));
+}
+
+/* A second commit leaves the target as the first does, unless that has changed the source, which a
+ * query or a view may take from any table of its database. */
+static bool is_repeatable(const cJSON *asked) {
+    const char *source = text_of(asked, "source");
+    const char *target = text_of(asked, "target");
+    return source && target && !request_has_effects(asked) &&
+           (has_mode(asked, "replace") || has_mode(asked, "upsert")) &&
+           (uri_is_stream(source) || !(mentions(source, target) || mentions(target, source)));
 }
 
 /* Call it with the lock held. The runner's id stays empty if no job is due. */
@@ -70,8 +92,7 @@ static status claim_job(attempt *self, error *err) {
                     "AND NOT EXISTS (SELECT 1 FROM jobs WHERE turn = next.turn AND number < "
                     "next.number AND finished IS NULL) "
                     "ORDER BY number LIMIT 1) "
-                    "RETURNING id, sealed_request, kind = 'plan', faults, cancelled, source NOT "
-                    "LIKE turn || '%'",
+                    "RETURNING id, sealed_request, kind = 'plan', faults, cancelled",
                     "i", now);
 }
 
@@ -152,7 +173,7 @@ static bool consult_journal(attempt *self, bool answered, bool may_repeat) {
     else if (verdict == JOURNAL_RECEIPT)
         self->state = JOB_QUEUED;
     else if (!(goes_on = verdict == JOURNAL_UNTOUCHED ? !ftruncate(journal, 0)
-                                                      : may_repeat && self->is_repeatable))
+                                                      : may_repeat && is_repeatable(self->request)))
         conclude(self, JOB_UNKNOWN, problem_of_doubt(self->answer));
     memory_free(text);
     return !goes_on;
@@ -226,9 +247,7 @@ static void judge_failure(attempt *self) {
 static status make_attempt(attempt *self, error *err) {
     jobs *all = self->by->all;
     self->request = cJSON_Parse(self->request_text);
-    self->is_repeatable &=
-        self->request && !self->is_plan && !request_has_effects(self->request) &&
-        (has_mode(self->request, "replace") || has_mode(self->request, "upsert"));
+
     TRY(open_journal(self, err));
     if (consult_journal(self, false, self->request && !self->by->progress.cancel))
         return STATUS_OK;

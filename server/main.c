@@ -207,6 +207,7 @@ int main(int count, char **words) {
     settings_release(&self->settings);
     free(self);
     if (result)
-        fprintf(stderr, "intod: %s%s%s\n", err.place, *err.place ? ": " : "", err.cause);
+        fprintf(stderr, "intod: %s%s%s%s%s\n", err.place, *err.place ? ": " : "", err.cause,
+                *err.hint ? "\n" : "", err.hint);
     return !result ? EXIT_SUCCESS : result == STATUS_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

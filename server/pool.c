@@ -33,6 +33,7 @@ typedef struct attempt {
     worker *worker;
     int64_t began_milliseconds;
     int64_t stopped_milliseconds; /* when `end` was set to something else than TASK_ANSWERED */
+    spooled scratch;
     bool committing;
     int death; /* as waitpid() gives it */
     error err;
@@ -149,6 +150,8 @@ static task_end check_limits(pool *self, attempt *try, int64_t now) {
     task_end end = reason_to_stop(self, call);
     if (end || (end = measure(try)) || committing)
         return end;
+    if (spooled_measure_scratch(&try->scratch, try->worker->process, &try->err))
+        return TASK_OUT_OF_ROOM;
     if (call->output && call->output->bytes && call->output->charged_bytes > SMALL_RESULT_BYTES)
         return TASK_OUTGROWN;
     bool is_late = call->lane == LANE_SMALL && now - try->began_milliseconds > SMALL_MILLISECONDS;
@@ -208,6 +211,7 @@ static void run_once(pool *self, attempt *try) {
         if (take_worker(self, &try->worker, &try->err) || give_to_worker(self, try))
             break;
     call->progress->running = false;
+    spooled_measure_scratch(&try->scratch, 0, &(error){0});
     if (!call->answer && !call->end)
         call->end = TASK_CRASHED;
     /* A call that got through all the same has changed its target, and must say so. */
@@ -268,7 +272,7 @@ static cJSON *explain(pool *self, attempt *try) {
 void pool_run(pool *self, task *call) {
     attempt try;
     for (bool was_let_in = false;; was_let_in = true) {
-        try = (attempt){call};
+        try = (attempt){call, .scratch = {self->spool}};
         if (!(call->end = self->stopping ? TASK_STOPPED : enter(self, call, was_let_in)))
             run_once(self, &try);
         if (call->end != TASK_OUTGROWN)
@@ -293,7 +297,7 @@ void pool_run(pool *self, task *call) {
     call->answer = explain(self, &try);
 }
 
-status pool_open(pool *self, const settings *with, const spool *scratch, error *err) {
+status pool_open(pool *self, const settings *with, spool *scratch, error *err) {
     *self = (pool){with,
                    scratch,
                    PTHREAD_MUTEX_INITIALIZER,

@@ -27,7 +27,7 @@ typedef struct lane {
 
 typedef struct pool {
     const settings *settings;
-    const spool *spool;
+    spool *spool;
     pthread_mutex_t lock;
     lane lanes[LANE_COUNT];
     worker *idle;
@@ -73,7 +73,7 @@ typedef struct task {
 } task;
 
 /* Starts the first workers. Close the pool also after a failure, and only once no call runs. */
-MUST_USE status pool_open(pool *self, const settings *with, const spool *scratch, error *err);
+MUST_USE status pool_open(pool *self, const settings *with, spool *scratch, error *err);
 void pool_close(pool *self);
 /* Waits for a place and for the call. Any thread. */
 void pool_run(pool *self, task *call);

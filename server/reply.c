@@ -158,9 +158,18 @@ static void print_ascii(const cJSON *report, buffer *out) {
     cJSON_free(text);
 }
 
-/* The schema goes first, since /v1/discover can give it; then the last notes, which are counted. */
+static void remove_members(cJSON *within, const char *name) {
+    cJSON_DeleteItemFromObjectCaseSensitive(cJSON_IsObject(within) ? within : NULL, name);
+    for (cJSON *each = within->child; each; each = each->next)
+        remove_members(each, name);
+}
+
+/* What /v1/discover can give goes first; then the last notes. */
 static void shorten(cJSON *report, size_t limit_bytes, buffer *out) {
-    cJSON_DeleteItemFromObjectCaseSensitive(report, "schema");
+    remove_members(report, "schema");
+    print_ascii(report, out);
+    if (out->size > limit_bytes)
+        remove_members(report, "dialect");
     cJSON *notes = cJSON_GetObjectItemCaseSensitive(report, "notes");
     int kept = cJSON_GetArraySize(notes);
     for (print_ascii(report, out); out->size > limit_bytes && kept; print_ascii(report, out)) {

@@ -52,7 +52,7 @@ static const setting table[] = {
      64 * GIB,
      0,
      INT64_MAX},
-    {{"max-spool", OPTION_SIZE, "SIZE", "all uploads and results together (256G)"},
+    {{"max-spool", OPTION_SIZE, "SIZE", "uploads, results and scratch files together (256G)"},
      AT(most_spool_bytes),
      256 * GIB,
      1,
@@ -280,8 +280,10 @@ static status apply_tokens(settings *self, error *err) {
     TRY(token_for_daemon(option_text(given, "token-file", NULL), needed, &self->token, err));
     if (has_readers && token_matches(&self->token, self->read_token.text))
         return FAIL(err, STATUS_USAGE, "the read-only token must differ from the other");
-    if (has_readers)
+    if (has_readers) {
         TRY(keep_out_of_root(self, self->token.path, err));
+        TRY(keep_out_of_root(self, self->spool_path, err));
+    }
     TRY(token_given(option_text(given, "job-key-file", NULL), "INTO_JOB_KEY", &self->job_key, err));
     return keep_out_of_root(self, self->job_key.path, err);
 }

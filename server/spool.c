@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,46 +14,15 @@
 #define SPARE_BYTES (SMALL_UPLOAD_BYTES / 2)
 #define LIMIT_MEMORY_BYTES (128 * MIB)
 
-enum {
-    FRESH_SECONDS = 60 /* a younger folder may be about to be locked */
-};
-
-static void clear_abandoned(const char *path) {
-    DIR *entries = opendir(path);
-    if (!entries)
-        return;
-    for (const struct dirent *each; (each = readdir(entries));) {
-        if (strncmp(each->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0)
-            continue;
-        int folder =
-            openat(dirfd(entries), each->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        struct stat found;
-        if (folder >= 0 && !fstat(folder, &found) && found.st_uid == geteuid() &&
-            found.st_mtime + FRESH_SECONDS < date_milliseconds() / 1000 &&
-            !flock(folder, LOCK_EX | LOCK_NB))
-            folder_remove(dirfd(entries), each->d_name, NULL);
-        descriptor_close(&folder);
-    }
-    closedir(entries);
-}
-
 status spool_open(spool *self, const settings *with, error *err) {
     *self = (spool){.folder = -1,
                     .limit_bytes = with->most_spool_bytes,
                     .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
-    clear_abandoned(with->spool_path);
-    char *path = memory_format("%s/" FOLDER_PREFIX "XXXXXX", with->spool_path);
-    if (!path || !mkdtemp(path)) {
-        status result = FAIL_SYSTEM(err, "cannot make a folder in %s; name another with --spool",
-                                    with->spool_path);
-        memory_free(path);
-        return result;
-    }
-    self->path = path;
-    self->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return self->folder >= 0 && !flock(self->folder, LOCK_EX)
-               ? STATUS_OK
-               : FAIL_SYSTEM(err, "cannot lock %s", path);
+    status result =
+        folder_claim(AT_FDCWD, with->spool_path, FOLDER_PREFIX, &self->path, &self->folder, err);
+    if (result)
+        error_hint(err, "Name another with --spool.");
+    return result;
 }
 
 static void spare_release(spare gone) {
@@ -127,7 +95,8 @@ status spool_refuse(const spool *self, error *err) {
         err,
         "Try again later, delete finished jobs, or start the daemon with a larger --max-spool.");
     return FAIL(err, STATUS_LIMIT,
-                "uploads and results may take %llu bytes together, and there is no more room",
+                "uploads, results and scratch files may take %llu bytes together, and there is no "
+                "more room",
                 (unsigned long long)self->limit_bytes);
 }
 
@@ -198,6 +167,26 @@ status spooled_measure(spooled *self, error *err) {
     if (S_ISDIR(found.st_mode))
         tree_walk(self->descriptor, add_size, &total);
     return charge(self, S_ISDIR(found.st_mode) ? total : (uint64_t)found.st_size, err);
+}
+
+status spooled_measure_scratch(spooled *self, pid_t process, error *err) {
+    char path[PATH_MAX];
+    char start[64];
+    uint64_t total = 0;
+    snprintf(path, sizeof path, "/proc/%d/fd", process);
+    /* The daemon's own files, which the worker has open too, have other names. */
+    snprintf(start, sizeof start, "%s/into-", strrchr(self->owner->path, '/'));
+    DIR *entries = process ? opendir(path) : NULL;
+    for (const struct dirent *each; entries && (each = readdir(entries));) {
+        ssize_t size = readlinkat(dirfd(entries), each->d_name, path, sizeof path);
+        struct stat found;
+        if (size > 0 && memmem(path, (size_t)size, start, strlen(start)) &&
+            !fstatat(dirfd(entries), each->d_name, &found, 0))
+            total += (uint64_t)found.st_blocks * 512;
+    }
+    if (entries)
+        closedir(entries);
+    return charge(self, total, err);
 }
 
 void spooled_close(spooled *self) {

@@ -68,6 +68,9 @@ MUST_USE status spooled_add(spooled *self, uint64_t size_bytes,
 MUST_USE status spooled_append(spooled *self, const char *data, size_t size, error *err);
 /* Puts on the account what another process has written. */
 MUST_USE status spooled_measure(spooled *self, error *err);
+/* Puts on the account the nameless scratch files that a worker has open in the spool. `self` needs
+ * only its `owner`; a `process` of 0 takes them off again. */
+status spooled_measure_scratch(spooled *self, pid_t process, error *err);
 /* Ends the appending. */
 MUST_USE status spooled_cut(spooled *self, error *err);
 /* Closes it and takes it off the account. A zeroed one may be closed. */

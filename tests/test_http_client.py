@@ -132,6 +132,22 @@ def test_paths_are_the_daemons_where_they_can_be(folder, root, rooted):
     here.refuses("in use", "mine.csv", "g.db::u", *there, env=rooted.environment)
 
 
+def test_the_report_of_a_wide_plan_fits_its_header(rooted, root):
+    names = ",".join(f"column_{i}" for i in range(8000))
+    root.write("wide.csv", f"{names}\n{names}\n")
+    plan = 'rules: [{ReadRule: {uri: wide.csv}}, {WriteRule: {uri: "csv://-"}}]'
+    assert rooted.send("/v1/run", {"plan": plan}).body.decode() == root.text("wide.csv")
+
+
+def test_hidden_files_of_a_source_stay_here(root, bare):
+    for name in ("in/a.csv", "in/.env", "in/.git/b.csv"):
+        root.write(name, ORDERS)
+    for source in ("in/", "in/**/*.csv"):
+        assert len(root.rows(source, "--server", bare.url, env=bare.environment)) == 4
+    sent = [line["path"] for line in bare.log() if line.get("method") == "PUT"]
+    assert {path.split("/", 4)[4] for path in sent} == {"in/", "in/a.csv"}
+
+
 def test_a_file_that_changes_meanwhile_is_left_alone(root, bare):
     root.write("out.csv", ORDERS)
     command = [INTO, "orders.csv", "out.csv", "--append", "--server", bare.url]

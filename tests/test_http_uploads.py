@@ -141,6 +141,20 @@ def test_the_spool_has_a_limit(folder):
         assert daemon.send(path, ORDERS).status == 200
 
 
+def test_what_a_sort_spills_counts_too(folder, root):
+    root.into("orders.csv", "a.db::t")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+    options = {"query": endless + "SELECT hex(randomblob(500)) AS t FROM n", "type": "t=string"}
+    request = {
+        "source": "a.db",
+        "target": "a.csv",
+        "options": {**options, "sort": "t", "memory": "32M"},
+    }
+    with serving(folder, "--root", root.path, "--max-spool", "1M", "--time-limit", 60) as daemon:
+        assert daemon.ask("/v1/convert", request, status=507)["type"].endswith("spool-full")
+        assert daemon.metric("into_spool_bytes") == 0
+
+
 def test_slow_clients_are_cut_off(folder):
     head = (
         b"POST /v1/stream?from=csv&to=csv HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999\r\n"

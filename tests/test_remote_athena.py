@@ -8,6 +8,7 @@ import subprocess
 from decimal import Decimal
 
 import pytest
+from daemons import serving
 from harness import INTO, need
 from remote_servers import KEYS, aws_client
 from servers import HOST, wait_until
@@ -138,6 +139,23 @@ def test_a_failed_query_says_why(folder, athena):
     athena.states = ["FAILED"]
     folder.refuses("FAILED: no such column", "athena://shop::t", "a.csv")
     folder.refuses("either a table", "athena://shop", "a.csv", status=2)
+
+
+def test_a_query_in_the_daemon_only_reads(folder, athena):
+    athena.states, athena.pages = ["SUCCEEDED"], [["n", "a"]]
+    options = {"endpoint": athena.url, "access-key-id": "made", "secret-access-key": "up"}
+    folder.write("names.json", json.dumps({"a": {"uri": "athena://shop", "options": options}}))
+    words = ["--allow", f"{HOST}:{athena.port}", "--connections", folder / "names.json"]
+    with serving(folder, *words, INTO_READ_TOKEN="reader") as daemon:
+        daemon.token = "reader"
+
+        def ask(query, status):
+            daemon.ask("/v1/discover", {"source": "@a", "options": {"query": query}}, status)
+
+        for query in ("DROP TABLE t", "/* select */ DELETE FROM t", "-- \rDROP TABLE t --\nSELECT"):
+            ask(query, 403)
+        assert not athena.calls
+        ask("-- all\n/* of it */ (Select 1)", 200)
 
 
 def test_a_query_that_is_given_up_is_stopped(folder, athena):

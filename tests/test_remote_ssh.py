@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from daemons import serving
@@ -45,6 +47,20 @@ def test_a_replaced_file_keeps_its_permissions_and_its_links(folder, there):
     folder.into("sales.csv", there + "link.csv", "--append")
     assert folder.rows("far/real.csv") == folder.rows("sales.csv") * 2
     assert (folder / "far/real.csv").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_database_whose_log_holds_rows_is_refused(folder, there, monkeypatch):
+    folder.into("sales.csv", "far/a.db::t")
+    with closing(sqlite3.connect(folder / "far/a.db")) as other:
+        other.executescript("PRAGMA journal_mode = WAL; INSERT INTO t SELECT * FROM t")
+        for words in ([there + "a.db::t", "out.csv"], ["sales.csv", there + "a.db::u"]):
+            assert "in use" in folder.call(*words).stderr
+    # The copy of a killed run goes with the next one.
+    folder.write("scratch/.into-copy-1/copy", "")
+    os.utime(folder / "scratch/.into-copy-1", (0, 0))
+    monkeypatch.setenv("TMPDIR", str(folder / "scratch"))
+    assert folder.rows(there + "a.db::t") == folder.rows("sales.csv") * 2
+    assert not os.listdir(folder / "scratch")
 
 
 def test_data_sets_and_patterns(folder, there):

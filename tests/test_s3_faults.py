@@ -118,6 +118,19 @@ def test_another_writer_is_not_overwritten(folder, s3, proxy, text, appends):
     assert s3.get("a.csv") == b"theirs\n"
 
 
+def test_an_append_that_is_overtaken_spares_the_others_files(folder, s3, proxy):
+    def choose(request):
+        if request.command == "PUT" and "committing" in request.path:
+            folder.into("sales.csv", s3 / "d/", "--append", "--endpoint", s3.server.url)
+        return 500 if request.command == "PUT" and "/part-" in request.path else None
+
+    folder.into(folder.write("sales.csv", SALES), s3 / "d/")
+    proxy(choose)
+    done = folder.call("sales.csv", s3 / "d/", "--append", "--retries", 0)
+    assert folder.rows(s3 / "d/") == folder.rows("sales.csv") * 2
+    assert done.returncode == 1 and "another writer" in done.stderr
+
+
 def test_who_may_only_write_can_replace(folder, s3, proxy):
     proxy(lambda request: "denied" if request.command != "PUT" else None)
     folder.refuses("AccessDenied", folder.write("a.csv", SALES), s3 / "a.csv")

@@ -238,6 +238,7 @@ def test_metrics_and_logs(bare):
         ("--allow http://a", {}, "--allow takes"),
         ("--tls-cert names.json", {}, "go together"),
         ("--root . --connections names.json", {}, "beneath the root"),
+        ("--root . --spool .", {"INTO_TOKEN": "a", "INTO_READ_TOKEN": "b"}, "beneath the root"),
         ("--connections names.json", {}, "variable ABSENT"),
         ("", {"INTO_TOKEN": "a", "INTO_READ_TOKEN": "a"}, "must differ"),
     ],

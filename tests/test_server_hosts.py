@@ -126,7 +126,7 @@ def test_a_connection_to_a_folder_holds(folder, root):
     )
     with serving(folder, "--root", root.path, "--connections", folder / "names.json") as daemon:
         assert discover(daemon, "@in/a.csv", 200)["source"] == "@in/a.csv"
-        for uri in ("@in/../orders.csv", "@in/%2e%2E/orders.csv"):
+        for uri in ("@in/../orders.csv", "@in/%2e%2E/orders.csv", "@in/..?a.csv", "@in/..;/a.csv"):
             discover(daemon, uri, 403)
         discover(daemon, "@in", 400)
 
@@ -146,5 +146,14 @@ def test_a_connection_keeps_its_keys_and_its_prefix(folder, s3):
             discover(daemon, "@lake/a.parquet", 403, endpoint=s3.server.url),
             discover(daemon, s3 / "private.csv", 403, endpoint=s3.server.url),
         ]
+        # Whoever may list an object, but not read it, cannot have the connection copy it.
+        listing = {"Effect": "Allow", "Principal": "*", "Action": "s3:ListBucket"}
+        policy = {
+            "Version": "2012-10-17",
+            "Statement": [{**listing, "Resource": f"arn:aws:s3:::{s3.name}"}],
+        }
+        s3.client.put_bucket_policy(Bucket=s3.name, Policy=json.dumps(policy))
+        own = {"as-is": True, "from-endpoint": s3.server.url, "from-anonymous": True}
+        daemon.ask("/v1/convert", {"source": s3 / "p*", "target": "@lake/c/", "options": own}, 403)
     assert s3.get("in/b.csv").count(b"\n") == ORDERS.count(b"\n")
     assert PASSWORD not in json.dumps(answers) and s3.name not in json.dumps(answers[:-1])

@@ -246,6 +246,17 @@ def test_a_commit_in_doubt_is_repeated_only_if_that_is_harmless(
     assert (daemon.outcome(job)["state"], len(root.rows("a.db::t"))) == (state, count)
 
 
+def test_a_commit_in_doubt_is_not_repeated_on_its_own_rows(daemon, root):
+    options = {"query": "SELECT order_id + 1 AS order_id FROM t", "replace": True}
+    request = {"source": "sqlite:///a.db", "target": "a.db::t", "options": options}
+    with stuck_in_commit(daemon, root, request) as job:
+        kill_all(daemon)
+    with closing(sqlite3.connect(root / "a.db")) as other, other:
+        other.execute("DELETE FROM t WHERE order_id = 1001")
+    daemon.start()
+    assert daemon.outcome(job)["state"] == "unknown"
+
+
 @pytest.mark.parametrize("commits", [False, True])
 def test_postgresql_tells_what_became_of_a_commit(folder, root, postgresql, commits):
     """A trigger holds the commit up. It then goes on without its client, or is ended."""

@@ -235,6 +235,12 @@ static status reveal_all(remote_tree *self, error *err) {
                                    err));
         TRY(remote_tree_check_disposable(self, err));
     }
+    /* Taking back a commit that got no answer would delete that run's file, and some stores would
+     * just overwrite it. */
+    for (size_t i = 0; i < count; i++)
+        if (!files[i].overwrites && is_old(self, files[i].path))
+            return FAIL(err, STATUS_EXISTS, "another writer has made %.500s meanwhile",
+                        files[i].path + strlen(self->folder));
     if (count)
         qsort(files, count, sizeof *files, compare_paths);
     return crew_each(self->site->crew, count, reveal, self, err);

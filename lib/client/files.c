@@ -81,7 +81,10 @@ static status refuse_open_database(const char *path, error *err) {
 static status send_parcel(shipment *self, const parcel *what, error *err) {
     if (!self->current->is_read && !S_ISREG(what->before.st_mode))
         return STATUS_OK;
-    if (self->current->is_overwritten && !strcmp(what->name, self->current->name))
+    /* Of a hidden file within a target's folder, only the name matters. */
+    bool is_hidden =
+        !self->current->is_read && strstr(what->path + strlen(self->current->path) - 1, "/.");
+    if (is_hidden || (self->current->is_overwritten && !strcmp(what->name, self->current->name)))
         return put(self, what->name, -1, err);
     TRY(refuse_open_database(what->path, err));
     int descriptor = open(what->path, O_RDONLY | O_CLOEXEC);

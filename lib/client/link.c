@@ -245,7 +245,12 @@ static status read_answer(transfer *self, cJSON **answer, error *err) {
     cJSON *found = answer_parse(report ? report : buffer_text(&self->answer));
     if (!cJSON_IsObject(found) || (!succeeded && !cJSON_HasObjectItem(found, "detail"))) {
         cJSON_Delete(found);
-        return FAIL(err, STATUS_IO, "what answered is not intod");
+        return status_of(self) == 431
+                   ? FAIL(err, STATUS_LIMIT,
+                          "the request is too long for a header; with --files here, a schema goes "
+                          "as a file")
+                   : FAIL(err, STATUS_IO, "what answered, with HTTP status %ld, is not intod",
+                          status_of(self));
     }
     if (succeeded)
         *answer = found;

@@ -141,14 +141,20 @@ static status visit_entry(const FTSENT *entry, const char *pattern, file_visitor
     return is_wanted ? visit(context, entry->fts_path, &found, err) : STATUS_OK;
 }
 
-static status visit_trees(char **paths, const char *pattern, file_visitor *visit, void *context,
-                          error *err) {
+static status visit_trees(const operand *of, char **paths, const char *pattern, file_visitor *visit,
+                          void *context, error *err) {
     FTS *walk = fts_open(paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     if (!walk)
         return FAIL_SYSTEM(err, "cannot read %s", *paths);
     status result = STATUS_OK;
-    for (const FTSENT *each; !result && (each = fts_read(walk));)
-        result = visit_entry(each, pattern, visit, context, err);
+    /* No reader takes a name that starts with a dot unasked, and such as .env must stay here. */
+    bool wants_hidden = !of->is_read || (pattern && strstr(strstr(of->path, "**"), "/."));
+    for (FTSENT *each; !result && (each = fts_read(walk));) {
+        if (each->fts_level && *each->fts_name == '.' && !wants_hidden)
+            fts_set(walk, each, FTS_SKIP);
+        else
+            result = visit_entry(each, pattern, visit, context, err);
+    }
     fts_close(walk);
     return result;
 }
@@ -158,7 +164,7 @@ static status visit_trees(char **paths, const char *pattern, file_visitor *visit
 status operand_visit(const operand *self, file_visitor *visit, void *context, error *err) {
     struct stat found;
     if (!stat(self->path, &found))
-        return visit_trees((char *[]){self->path, NULL}, NULL, visit, context, err);
+        return visit_trees(self, (char *[]){self->path, NULL}, NULL, visit, context, err);
     const char *deep = strstr(self->path, "**");
     const char *end = deep ? memrchr(self->path, '/', (size_t)(deep - self->path)) : NULL;
     char *start = !deep ? memory_copy_text(self->path)
@@ -169,7 +175,7 @@ status operand_visit(const operand *self, file_visitor *visit, void *context, er
     glob_t matches = {0};
     status result = start && ending ? STATUS_OK : FAIL_MEMORY(err);
     if (!result && self->is_read && !glob(start, GLOB_NOESCAPE, NULL, &matches))
-        result = visit_trees(matches.gl_pathv, deep ? ending : NULL, visit, context, err);
+        result = visit_trees(self, matches.gl_pathv, deep ? ending : NULL, visit, context, err);
     globfree(&matches);
     memory_free(start);
     memory_free(ending);

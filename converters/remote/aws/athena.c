@@ -5,6 +5,8 @@
 #include "core/parse.h"
 #include "graph/address.h"
 
+#include <strings.h>
+
 #define PAGE_ROWS 1000
 #define LONGEST_POLL_MILLISECONDS 2000
 
@@ -26,14 +28,35 @@ typedef struct athena_lane {
     buffer text;
 } athena_lane;
 
-static status make_request(const endpoint *source, const char *database, cJSON *request,
+/* Athena has no transaction that only reads, but a statement's first word tells. */
+static bool only_reads(const char *query) {
+    for (const char *before = NULL; query && query != before;) {
+        before = query;
+        query += strspn(query, "( \t\r\n");
+        if (!strncmp(query, "--", 2))
+            query += strcspn(query, "\r\n");
+        else if (!strncmp(query, "/*", 2) && (query = strstr(query + 2, "*/")))
+            query += 2;
+    }
+    static const char *const words[] = {"select", "with", "values", "table", "show", "describe"};
+    for (size_t i = 0; query && i < COUNT_OF(words); i++)
+        if (!strncasecmp(query, words[i], strlen(words[i])))
+            return true;
+    return false;
+}
+
+static status make_request(const reading *context, const char *database, cJSON *request,
                            error *err) {
+    const endpoint *source = context->source;
     const options *given = &source->options;
     const char *query = option_text(given, "query", NULL);
     char token[33];
     if (!query == !source->item)
         return FAIL(err, STATUS_USAGE,
                     "name either a table, as in athena://DATABASE::TABLE, or a --query");
+    /* A daemon's caller may be one who can only read, and its call may be run a second time. */
+    if (query && job_is_confined(context->job) && !only_reads(query))
+        return FAIL(err, STATUS_DENIED, "here a source's query must only read, as a SELECT does");
     TRY(aws_make_token(token, err));
     buffer text = {0};
     buffer_append_text(&text, query ? query : "SELECT * FROM ");
@@ -67,7 +90,7 @@ static status submit(athena_input *self, char **id, error *err) {
         result = FAIL(err, STATUS_USAGE,
                       "the form is athena://DATABASE::TABLE; the rest is said with options");
     if (!result)
-        result = make_request(source, where.hosts[0].name, request, err);
+        result = make_request(self->context, where.hosts[0].name, request, err);
     address_release(&where);
     if (result)
         cJSON_Delete(request);

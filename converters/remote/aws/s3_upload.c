@@ -285,12 +285,23 @@ static bool is_same_store(const aws_service *a, const aws_service *b) {
                                       : a->endpoint == b->endpoint;
 }
 
+static const char *given_key(const aws_service *of) {
+    const options *given = &of->settings.options;
+    return option_flag(given, "anonymous", false) ? "" : option_text(given, "access-key-id", "");
+}
+
 /* Even a small object is copied as a part, since that stays unseen until the commit. */
 status s3_copy(upload *to, site *from, const remote_file *file, error *err) {
     s3_upload *self = (s3_upload *)to;
     if (!is_same_store(self->service, &((s3_store *)from)->service))
         return FAIL(err, STATUS_UNIMPLEMENTED,
                     "the source and the target are on different servers");
+    /* The server reads the source with the target's keys, which a daemon's caller must not borrow.
+     */
+    if (job_is_confined(from->job) &&
+        strcmp(given_key(self->service), given_key(&((s3_store *)from)->service)) != 0)
+        return FAIL(err, STATUS_UNIMPLEMENTED,
+                    "the source and the target have different credentials");
     if (!file->size_bytes)
         return STATUS_OK;
     TRY(begin_parts(self, err));

@@ -181,6 +181,8 @@ status sftp_commit(upload *file, error *err) {
     status result = *found.version ? replace(self, old.mode, err)
                                    : sftp_ask(self->site, NULL, err, SFTP_RENAME, "ss",
                                               self->hidden, self->name);
+    if (result && self->site->is_broken)
+        error_hint(err, "The rename may have reached the host, so look at the target.");
     TRY(result == STATUS_MISSING && !self->folder_size ? refuse_as_overtaken(err) : result);
     memory_free(self->hidden);
     self->hidden = NULL;
