@@ -254,6 +254,8 @@ status uri_parse(const graph *known, const uri_request *given, endpoint *out, er
     if (misspells_server(known, given->text))
         return FAIL(err, STATUS_USAGE,
                     "a server's URI has the form SCHEME://USER:PASSWORD@HOST:PORT/DATABASE::TABLE");
+    if (parts.scheme && strstr(parts.path, "://") && misspells_server(known, parts.path))
+        return FAIL(err, STATUS_USAGE, "a URI has one scheme; name the format with --from or --to");
     if (scheme && scheme->slash_before_path && *parts.path == '/') {
         parts.path++;
         parts.path_size--;

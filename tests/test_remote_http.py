@@ -156,3 +156,8 @@ def test_the_daemon_reaches_only_allowed_hosts_and_uses_no_proxy(folder, root, w
             daemon.ask("/v1/convert", {"source": source, "target": "a.csv"}, 403)
         daemon.ask("/v1/convert", {"source": f"{home.url}/a.csv", "target": "a.csv"})
     assert not other.seen and (root / "a.csv").read_bytes() == BIG
+
+
+def test_a_second_scheme_shows_no_password(folder):
+    done = folder.refuses("--from", "csv://https://ada:s3cret@127.0.0.1/a", "a.csv", status=2)
+    assert "s3cret" not in done.stderr
