@@ -246,6 +246,18 @@ def test_a_commit_in_doubt_is_repeated_only_if_that_is_harmless(
     assert (daemon.outcome(job)["state"], len(root.rows("a.db::t"))) == (state, count)
 
 
+@pytest.mark.parametrize(("added", "state"), [(2000, "done"), (2001, "unknown")])
+def test_sqlite_shows_a_commit_by_its_last_row(daemon, root, added, state):
+    """Lays out what a death just after the commit leaves behind, or else another writer."""
+    request = appending("a.db::t", root.write("last.csv", "order_id\n2000\n"))
+    with stuck_in_commit(daemon, root, request) as job:
+        kill_all(daemon)
+    with closing(sqlite3.connect(root / "a.db")) as other, other:
+        other.execute("INSERT INTO t (order_id) VALUES (?)", [added])
+    daemon.start()
+    assert (daemon.outcome(job)["state"], len(root.rows("a.db::t"))) == (state, 5)
+
+
 def test_a_commit_in_doubt_is_not_repeated_on_its_own_rows(daemon, root):
     options = {"query": "SELECT order_id + 1 AS order_id FROM t", "replace": True}
     request = {"source": "sqlite:///a.db", "target": "a.db::t", "options": options}

@@ -1,6 +1,8 @@
 /* Writes a table. A new database is built under a hidden name and renamed; an existing one is
  * changed in one transaction. */
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "converters/sql/table.h"
@@ -21,6 +23,7 @@ typedef struct writer {
     feed feed;
     atomic_size_t batch_count;
     uint64_t rows_ignored;
+    uint64_t old_last_row; /* for the receipt */
 } writer;
 
 /* Foreign keys are checked at the end, since a row may refer to a later one. With them on, emptying
@@ -49,6 +52,23 @@ static status examine_table(writer *self, error *err) {
     return STATUS_OK;
 }
 
+/* Of the row with the highest rowid, that included; 0 if there is no such row. */
+static uint64_t hash_last_row(database *in, const char *name) {
+    sqlite3_stmt *statement;
+    error ignored = {0};
+    uint64_t hash = 0;
+    status result =
+        database_prepare(in, &statement, &ignored,
+                         "SELECT _rowid_, * FROM main.\"%w\" ORDER BY 1 DESC LIMIT 1", name);
+    bool is_there = database_next(in, statement, &result, &ignored);
+    for (int i = 0; is_there && i < sqlite3_column_count(statement); i++) {
+        const char *text = statement_text(statement, i);
+        hash = hash * 31 + name_hash(text, (size_t)sqlite3_column_bytes(statement, i), NULL);
+    }
+    sqlite3_finalize(statement);
+    return hash;
+}
+
 static status writer_open(void *state, writing *context, error *err) {
     writer *self = state;
     const endpoint *target = context->target;
@@ -68,6 +88,8 @@ static status writer_open(void *state, writing *context, error *err) {
             "PRAGMA foreign_keys = %d; BEGIN IMMEDIATE; PRAGMA defer_foreign_keys = ON",
             !checks_references_itself(context)));
     TRY(examine_table(self, err));
+    if (context->job->before_commit && self->table.kind != TABLE_VIEW)
+        self->old_last_row = hash_last_row(self->table.in, self->table.name);
     return table_settle_keys(&self->table, context, err);
 }
 
@@ -138,13 +160,21 @@ static void describe_file(const connection *of, buffer *out) {
         buffer_format(out, "%u", __builtin_bswap32(load_32(header + HEADER_COUNTER_AT)));
 }
 
+/* The counter, and the table's last row if that is new. */
 static status writer_receipt(void *state, buffer *out, error *err) {
+    writer *self = state;
     (void)err;
-    describe_file(((writer *)state)->connection, out);
+    describe_file(self->connection, out);
+    uint64_t row = out->size && is_digit(*out->data) && self->table.kind != TABLE_VIEW
+                       ? hash_last_row(self->table.in, self->table.name)
+                       : 0;
+    if (row && row != self->old_last_row)
+        buffer_format(out, " %" PRIu64, row);
     return STATUS_OK;
 }
 
-/* If the file has changed, that may have been any writer's doing. */
+/* If the file has changed, that may have been any writer's doing. It was ours if there has been
+ * just one commit, and that has left the table with our last row under our rowid. */
 static status writer_settle(writing *context, const char *receipt, commit_fate *out, error *err) {
     connection *to;
     buffer now = {0};
@@ -154,7 +184,14 @@ static status writer_settle(writing *context, const char *receipt, commit_fate *
         result = database_run(&to->database, err, "BEGIN IMMEDIATE");
     if (!result)
         describe_file(to, &now);
-    *out = strcmp(buffer_text(&now), receipt) ? FATE_UNKNOWN : FATE_UNDONE;
+    char *row;
+    uint32_t next = (uint32_t)strtoul(receipt, &row, 10) + 1;
+    bool is_ours = now.size && *row == ' ' && is_digit(*now.data) &&
+                   strtoul(buffer_text(&now), NULL, 10) == next &&
+                   hash_last_row(&to->database, context->target->item) == strtoull(row, NULL, 10);
+    *out = spells(receipt, strcspn(receipt, " "), buffer_text(&now)) ? FATE_UNDONE
+           : is_ours                                                 ? FATE_COMMITTED
+                                                                     : FATE_UNKNOWN;
     buffer_release(&now);
     connection_close(to, context->target);
     return result;
