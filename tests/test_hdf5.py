@@ -319,6 +319,72 @@ def test_damage_is_reported(folder):
     )
 
 
+def damaged(folder, mark, offset, patch):
+    """a.h5 with other bytes, so far after the last place that has the mark."""
+    whole = (folder / "a.h5").read_bytes()
+    at = whole.rindex(mark) + offset
+    return folder.write("b.h5", whole[:at] + patch + whole[at + len(patch) :])
+
+
+@pytest.mark.parametrize(
+    "offset, patch",
+    [
+        (8, b"\xff" * 5),
+        (16, b"\0"),
+        (16, b"\x09"),
+        (24, b"\x07"),
+        (24, b"\xff" * 4),
+        (40, bytes(16)),
+    ],
+)
+def test_a_damaged_heap_is_refused(folder, offset, patch):
+    put(folder, x=np.array(["one", "three"], dtype=h5py.string_dtype()))
+    folder.refuses("heap .* is damaged", damaged(folder, b"GCOL", offset, patch), "b.csv")
+
+
+def test_a_file_that_crashes_the_library_is_refused(folder):
+    whole = bytearray((folder / put(folder, x=np.arange(3))).read_bytes())
+    # The tree of the root's names gets a second level, and becomes its own child.
+    at = whole.index(b"TREE")
+    whole[at + 5], whole[at + 32 : at + 40] = 1, at.to_bytes(8, "little")
+    item = folder.write("b.h5", bytes(whole)) + "::/x"
+    rows = folder.write("a.csv", "x\n1\n")
+    for words in [
+        (item, "b.csv"),
+        (rows, item, "--append"),
+        (rows, item, "--replace"),
+        ("drop", item),
+    ]:
+        folder.refuses("damaged: libhdf5 crashes", *words)
+
+
+def test_attributes_that_cannot_be_read_are_told_of(folder):
+    with h5py.File(folder / put(folder, x=np.arange(3)), "r+") as file:
+        file["x"].attrs["unit"] = 1
+    assert "attributes" in folder.into(damaged(folder, b"unit\0", -8, b"\x77"), "b.csv").stderr
+
+
+@pytest.mark.parametrize("address_bytes", [4, 8])
+def test_values_of_varying_length_are_found_in_their_heaps(folder, address_bytes):
+    text, numbers = h5py.string_dtype(), h5py.vlen_dtype(">i2")
+    data = np.zeros(900, [("a", text), ("n", "i1"), ("b", numbers), ("c", text, (2,))])
+    for i in range(len(data)):
+        data[i] = (
+            "é" * (i if i != 5 else 200_000),
+            i % 9,
+            np.arange(i % 4, dtype=">i2"),
+            ["", str(i)],
+        )
+    settings = h5py.h5p.create(h5py.h5p.FILE_CREATE)
+    settings.set_userblock(512)
+    settings.set_sizes(address_bytes, address_bytes)
+    with h5py.File(h5py.h5f.create(bytes(folder / "a.h5"), fcpl=settings)) as file:
+        file["x"] = data
+    assert folder.rows("a.h5::/x") == [
+        {"a": a, "n": n, "b": list(b), "c": list(c)} for a, n, b, c in data
+    ]
+
+
 def test_too_many_fields_name_the_way_out(folder):
     names = [f"a rather long name, number {i}" for i in range(1400)]
     folder.write("a.json", json.dumps([dict.fromkeys(names, 1)]))

@@ -1,5 +1,13 @@
 #include "converters/hdf5/attribute.h"
 
+#include "converters/hdf5/heap.h"
+
+void attributes_check(hdf5_file *file, hid_t object) {
+    if (H5Aexists(object, "a name that is sought among all of them") < 0)
+        job_note(file->job, "some attributes are damaged or too new, so the names, types and nulls "
+                            "that they may give are not applied");
+}
+
 bool attribute_exists(hid_t object, const char *name) {
     return H5Aexists(object, name) > 0;
 }
@@ -12,12 +20,22 @@ static hid_t open_single(hid_t object, const char *name) {
     return id;
 }
 
+static status read_values(hdf5_file *file, hid_t id, hid_t guarded, void *to, value_room *room,
+                          error *err) {
+    room->limit_bytes = SIZE_MAX;
+    heap_enter(file, room);
+    if (H5Aread(id, guarded, to) >= 0)
+        return STATUS_OK;
+    return room->overflowed ? FAIL_MEMORY(err) : error_failed(file_failure(file, err));
+}
+
 static status read_text(hdf5_file *file, hid_t id, hid_t type, buffer *to, error *err) {
     if (H5Tis_variable_str(type) > 0) {
+        SCOPED_VALUE_ROOM room = {0};
         char *text = NULL;
-        TRY_HDF5(file, H5Aread(id, type, &text));
+        SCOPED_ID guarded = heap_guarded_type(type);
+        TRY(read_values(file, id, guarded, &text, &room, err));
         buffer_append_text(to, text ? text : "");
-        H5free_memory(text);
         return STATUS_OK;
     }
     if (!buffer_resize(to, H5Tget_size(type)))
@@ -129,10 +147,11 @@ static status copy_attribute(hdf5_file *file, hid_t from, const char *name, hid_
     void *data = memory_new((size_t)count + 1, H5Tget_size(type));
     if (!data)
         return FAIL_MEMORY(err);
-    status result = H5Aread(id, type, data) < 0
-                        ? file_failure(file, err)
-                        : write_attribute(file, to, name, type, space, data, err);
-    H5Dvlen_reclaim(type, space, H5P_DEFAULT, data);
+    SCOPED_VALUE_ROOM room = {0};
+    SCOPED_ID guarded = heap_guarded_type(type);
+    status result = read_values(file, id, guarded, data, &room, err);
+    result = result ? result : write_attribute(file, to, name, type, space, data, err);
+    H5Dvlen_reclaim(guarded, space, H5P_DEFAULT, data);
     memory_free(data);
     return result;
 }

@@ -20,6 +20,8 @@ typedef struct attribute {
 MUST_USE status attribute_read(attribute *self, hdf5_file *file, hid_t object, const char *name,
                                const char *ending, error *err);
 void attribute_release(attribute *self);
+/* Those that the library cannot read seem to be absent, so this tells of them in a note. */
+void attributes_check(hdf5_file *file, hid_t object);
 bool attribute_exists(hid_t object, const char *name);
 /* Whether it is there, and is this text. */
 bool attribute_is(hdf5_file *file, hid_t object, const char *name, const char *text);

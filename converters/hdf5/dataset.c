@@ -2,24 +2,9 @@
 
 #include "core/schema.h"
 
-#define BLOCK_BYTES (64 * KIB)
 #define CACHE_SLOTS_PER_CHUNK 8
 /* About what the library spends on each open dataset, outside the budget. */
 #define OPEN_DATASET_BYTES (32 * KIB)
-
-static bool has_pointers(hid_t type) {
-    H5T_class_t kind = H5Tget_class(type);
-    if (kind == H5T_ARRAY) {
-        SCOPED_ID item = H5Tget_super(type);
-        return has_pointers(item);
-    }
-    for (int i = kind == H5T_COMPOUND ? H5Tget_nmembers(type) : 0; i-- > 0;) {
-        SCOPED_ID member = H5Tget_member_type(type, (unsigned)i);
-        if (has_pointers(member))
-            return true;
-    }
-    return kind == H5T_VLEN || (kind == H5T_STRING && H5Tis_variable_str(type) > 0);
-}
 
 static size_t bounded_product(size_t size, const hsize_t *factors, int count) {
     for (int i = 0; i < count; i++)
@@ -44,7 +29,8 @@ static status read_shape(dataset *self, error *err) {
     self->extendible = most[0] == H5S_UNLIMITED;
     self->element_bytes = H5Tget_size(self->type);
     self->record_bytes = bounded_product(self->element_bytes, self->shape + 1, self->rank - 1);
-    self->has_pointers = has_pointers(self->type);
+    if ((self->has_pointers = type_has_pointers(self->type)))
+        TRY_HDF5(self->file, self->guarded_type = heap_guarded_type(self->type));
     if (self->record_bytes > job_record_limit_bytes(self->file->job))
         return refuse_size(self, "a row", self->record_bytes, err);
     if (self->row_count > (most[0] ? most[0] : 1) ||
@@ -139,42 +125,16 @@ status dataset_open(dataset *self, hdf5_file *file, hid_t group, const char *nam
 
 void dataset_close(dataset *self) {
     id_release(&self->type);
+    id_release(&self->guarded_type);
     id_release(&self->id);
     memory_free(self->name);
     *self = (dataset){0};
 }
 
-void work_room_reset(work_room *self) {
-    for (size_t at = 0; at < self->blocks.size; at += sizeof(char *))
-        memory_free(*(char **)(self->blocks.data + at));
-    self->blocks.size = self->free_bytes = self->used_bytes = 0;
-    self->overflowed = false;
-}
-
 void work_room_release(work_room *self) {
-    work_room_reset(self);
     buffer_release(&self->chunk);
     buffer_release(&self->spare);
-    buffer_release(&self->blocks);
-}
-
-void *work_room_take(size_t size, void *room) {
-    work_room *self = room;
-    size = (size + 7) / 8 * 8;
-    if ((self->overflowed |= size > self->limit_bytes - self->used_bytes))
-        return NULL;
-    if (size > self->free_bytes || !self->blocks.size) {
-        char *block = buffer_reserve(&self->blocks, sizeof block)
-                          ? memory_resize(NULL, LARGER(size, BLOCK_BYTES), 1)
-                          : NULL;
-        if ((self->overflowed = !block))
-            return NULL;
-        buffer_append(&self->blocks, &block, sizeof block);
-        self->free_bytes = LARGER(size, BLOCK_BYTES);
-    }
-    self->used_bytes += size;
-    self->free_bytes -= size;
-    return ((char **)(self->blocks.data + self->blocks.size))[-1] + self->free_bytes;
+    value_room_release(&self->values);
 }
 
 static void room_keep(void *block, void *room) {
@@ -200,13 +160,16 @@ static status read_by_library(const dataset *self, uint64_t first, size_t count,
     SCOPED_ID in_memory = 0;
     TRY(select_rows(self, first, count, &stored, &in_memory, err));
     SCOPED_ID transfer = H5Pcreate(H5P_DATASET_XFER);
-    TRY_HDF5(self->file, H5Pset_vlen_mem_manager(transfer, work_room_take, room, room_keep, NULL));
+    TRY_HDF5(self->file,
+             H5Pset_vlen_mem_manager(transfer, value_room_take, &room->values, room_keep, NULL));
     /* What was never written, and has no fill value, is left as it is. */
     memset(to, 0, count * self->record_bytes);
-    if (H5Dread(self->id, self->type, in_memory, stored, transfer, to) >= 0)
+    heap_enter(self->file, &room->values);
+    if (H5Dread(self->id, self->has_pointers ? self->guarded_type : self->type, in_memory, stored,
+                transfer, to) >= 0)
         return STATUS_OK;
     status result = file_failure(self->file, err);
-    if (!room->overflowed)
+    if (!room->values.overflowed)
         return result;
     error_hint(err, "Allow more with --memory.");
     return FAIL(err, STATUS_LIMIT, "a value of '%s' is too large for the memory",

@@ -3,6 +3,7 @@
 #define INTO_CONVERTERS_HDF5_DATASET_H
 
 #include "converters/hdf5/filters.h"
+#include "converters/hdf5/heap.h"
 
 typedef enum dataset_access {
     ACCESS_LIBRARY, /* under its one lock, and through its cache, so best in order */
@@ -15,7 +16,8 @@ typedef struct dataset {
     hdf5_file *file;
     char *name;
     hid_t id;
-    hid_t type; /* as stored, but with pointers for values of varying length */
+    hid_t type;         /* as stored, but with pointers for values of varying length */
+    hid_t guarded_type; /* that, for reading those values; else 0 */
     int rank;
     hsize_t shape[H5S_MAX_RANK];
     hsize_t chunk[H5S_MAX_RANK]; /* starts with 0 if it has no chunks */
@@ -34,11 +36,7 @@ typedef struct dataset {
 typedef struct work_room {
     buffer chunk;
     buffer spare;
-    buffer blocks; /* pointers to the memory that records point into */
-    size_t free_bytes;
-    size_t used_bytes;
-    size_t limit_bytes; /* on `used_bytes`; the caller sets it */
-    bool overflowed;
+    value_room values;
 } work_room;
 
 /* Refuses more datasets than can be open together. */
@@ -47,16 +45,13 @@ MUST_USE status dataset_check_count(const job *owner, size_t count, error *err);
 MUST_USE status dataset_open(dataset *self, hdf5_file *file, hid_t group, const char *name,
                              size_t sharers, error *err);
 void dataset_close(dataset *self);
-/* Any thread. Pointers among the records last until the room is reset. */
+/* Any thread. Pointers among the records last until the room's `values` are released. */
 MUST_USE status dataset_read(const dataset *self, uint64_t first, size_t count, buffer *to,
                              work_room *room, error *err);
 /* Writes through the library, within the dataset's extent. */
 MUST_USE status dataset_write(const dataset *self, uint64_t first, size_t count,
                               const char *records, error *err);
 
-/* Memory that lasts until the room is reset, or NULL. */
-void *work_room_take(size_t size, void *room);
-void work_room_reset(work_room *self);
 void work_room_release(work_room *self);
 
 #endif

@@ -277,8 +277,9 @@ static status fetch(stretch *self, const table *from, error *err) {
     if (!self->records && !(self->records = memory_new(from->part_count, sizeof *self->records)))
         return FAIL_MEMORY(err);
     self->part_count = from->part_count;
-    work_room_reset(&self->room);
-    self->room.limit_bytes = job_record_limit_bytes(from->file->job) / (self->count > 1 ? 4 : 1);
+    value_room_release(&self->room.values);
+    self->room.values.limit_bytes =
+        job_record_limit_bytes(from->file->job) / (self->count > 1 ? 4 : 1);
     for (size_t i = 0; i < from->part_count; i++)
         TRY(dataset_read(&from->parts[i], self->first, self->count, &self->records[i], &self->room,
                          err));
@@ -321,19 +322,25 @@ status stretch_claim(stretch *self, const table *from, cursor *at, error *err) {
     if (varies)
         self->count = SMALLER(self->count, at->most_rows ? at->most_rows : FIRST_VARYING_ROWS);
     status result = in_order && self->count ? fetch(self, from, err) : STATUS_OK;
-    while (result && self->room.overflowed && self->count > 1) {
+    while (result && self->room.values.overflowed && self->count > 1) {
         *err = (error){0};
         self->count = LARGER(self->count / 8, 1);
         result = fetch(self, from, err);
     }
-    at->most_rows =
-        SMALLER(4 * self->count, self->count * 2 * BATCH_BYTES / (self->room.used_bytes + 1)) + 1;
+    at->most_rows = SMALLER(4 * self->count,
+                            self->count * 2 * BATCH_BYTES / (self->room.values.used_bytes + 1)) +
+                    1;
     at->row += self->count;
     return result;
 }
 
 size_t stretch_weight_bytes(const stretch *self, const table *from) {
-    return self->count * table_row_bytes(from) + self->room.used_bytes;
+    return self->count * table_row_bytes(from) + self->room.values.used_bytes;
+}
+
+status table_fetch_first(const table *self, error *err) {
+    RELEASED_BY(stretch_release) stretch lane = {.count = self->row_count > 0};
+    return fetch(&lane, self, err);
 }
 
 status stretch_decode(stretch *self, const table *from, error *err) {

@@ -34,6 +34,8 @@ MUST_USE status stretch_decode(stretch *self, const table *from, error *err);
 size_t stretch_weight_bytes(const stretch *self, const table *from);
 void stretch_release(stretch *self);
 
+/* Reads the records of the first row, for which the library needs all that describes them. */
+MUST_USE status table_fetch_first(const table *self, error *err);
 /* Reads all of a table's last column. `out` is set also before a failure. */
 MUST_USE status table_read_labels(const table *self, labels **out, error *err);
 /* Whether a member of integers is 0, 1, 2 and so on to the last row. */

@@ -11,7 +11,7 @@
 
 typedef struct encoding {
     const table *table;
-    work_room *room;
+    value_room *room;
 } encoding;
 
 static status refuse(const char *what, error *err) {
@@ -105,7 +105,7 @@ static status put_bytes(const encoding *how, const slot *self, column *values, s
     if (padded || (terminated && size && memchr(text, 0, size)))
         return refuse("text with such a NUL or space", err);
     if (self->kind == SLOT_LONG_TEXT) {
-        char *copy = work_room_take(size + 1, how->room);
+        char *copy = value_room_take(size + 1, how->room);
         if (!copy)
             return FAIL_MEMORY(err);
         memcpy(to, &copy, sizeof copy);
@@ -127,7 +127,7 @@ static status put_items(const encoding *how, const slot *self, column *values, s
     size_t count = (size_t)column_offsets(values)[row + 1] - first;
     size_t item_bytes = self->children->size_bytes;
     if (self->kind == SLOT_SEQUENCE) {
-        hvl_t items = {count, work_room_take(count * item_bytes, how->room)};
+        hvl_t items = {count, value_room_take(count * item_bytes, how->room)};
         if (!items.p)
             return FAIL_MEMORY(err);
         memcpy(to, &items, sizeof items);
@@ -217,7 +217,7 @@ status records_encode(records *self, const table *into, batch *rows, size_t star
         return FAIL_MEMORY(err);
     self->part_count = into->part_count;
     self->row_count = count;
-    work_room_reset(&self->room);
+    value_room_release(&self->room);
     self->room.limit_bytes = SIZE_MAX;
     for (size_t i = 0; i < into->part_count; i++) {
         self->parts[i].size = 0;
@@ -241,7 +241,7 @@ void records_release(records *self) {
     for (size_t i = 0; i < self->part_count; i++)
         buffer_release(&self->parts[i]);
     memory_free(self->parts);
-    work_room_release(&self->room);
+    value_room_release(&self->room);
 }
 
 static status prepare_slot(const job *owner, slot *self, error *err) {

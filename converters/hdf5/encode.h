@@ -9,7 +9,7 @@ typedef struct records {
     size_t row_count;
     size_t part_count;
     buffer *parts;
-    work_room room;
+    value_room room;
 } records;
 
 /* Makes the table's labels ready to be looked up by their text. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "converters/hdf5/filters.h"
+#include "converters/hdf5/heap.h"
 
 /* The library wants a name, but never resolves it. */
 #define FILE_NAME "/"
@@ -23,7 +24,7 @@ void id_release(hid_t *id) {
     *id = 0;
 }
 
-static void record_fault(hdf5_file *self, const error *fault) {
+void file_fault(hdf5_file *self, const error *fault) {
     if (!self->faulted)
         self->fault = *fault;
     self->faulted = true;
@@ -32,7 +33,7 @@ static void record_fault(hdf5_file *self, const error *fault) {
 static void record_system_fault(hdf5_file *self, const char *what) {
     error fault = {0};
     error_set_system(&fault, "%s", what);
-    record_fault(self, &fault);
+    file_fault(self, &fault);
     self->discards = true;
 }
 
@@ -72,26 +73,28 @@ static haddr_t driver_get_size(const H5FD_t *base, H5FD_mem_t kind) {
     return ((const opened *)base)->file->size_bytes;
 }
 
+status file_read(hdf5_file *self, uint64_t offset, char *to, size_t size, error *err) {
+    size_t got = 0;
+    if (self->input && offset < self->input->size_bytes)
+        TRY(input_read(self->input, offset, to,
+                       (size_t)SMALLER(size, self->input->size_bytes - offset), &got, err));
+    for (ssize_t count = 1; !self->input && count && got < size; got += (size_t)count)
+        if ((count = pread(self->descriptor, to + got, size - got, (off_t)(offset + got))) < 0)
+            return FAIL_SYSTEM(err, "cannot read it");
+    memset(to + got, 0, size - got);
+    return STATUS_OK;
+}
+
 static herr_t driver_read(H5FD_t *base, H5FD_mem_t kind, hid_t transfer, haddr_t at, size_t size,
                           void *to) {
     (void)kind, (void)transfer;
     hdf5_file *file = ((opened *)base)->file;
-    size_t got = 0;
     error fault = {0};
-    if (file->input && at < file->size_bytes &&
-        input_read(file->input, at, to, (size_t)SMALLER(size, file->size_bytes - at), &got,
-                   &fault)) {
-        record_fault(file, &fault);
-        return -1;
-    }
-    for (ssize_t count = 1; !file->input && count && got < size; got += (size_t)count)
-        if ((count = pread(file->descriptor, (char *)to + got, size - got, (off_t)(at + got))) <
-            0) {
-            record_system_fault(file, "cannot read it");
-            return -1;
-        }
-    memset((char *)to + got, 0, size - got);
-    return 0;
+    if (!file_read(file, at, to, size, &fault))
+        return 0;
+    file_fault(file, &fault);
+    file->discards = true;
+    return -1;
 }
 
 /* A failure is kept from the library, which could not close the file after one. */
@@ -142,6 +145,7 @@ __attribute__((constructor)) static void prepare_library(void) {
     H5dont_atexit();
     H5PLset_loading_state(0);
     filters_register();
+    heap_register();
 }
 
 void library_enter(void) {
@@ -155,7 +159,7 @@ static herr_t refuse_link(const char *parent, const char *group, const char *nam
     error_set(&fault, STATUS_DENIED, "an external link to '%s' is not followed",
               excerpt_of(name, strlen(name)).text);
     error_hint(&fault, "Name that file itself.");
-    record_fault(file, &fault);
+    file_fault(file, &fault);
     return -1;
 }
 
@@ -182,50 +186,45 @@ status file_failure(hdf5_file *self, error *err) {
 }
 
 /* Left to itself the cache grows to 32 MiB of stored bytes, which take many times that. */
-static herr_t limit_cache(hid_t access) {
+static herr_t limit_cache(hid_t access, bool keeps_all) {
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     if (H5Pget_mdc_config(access, &cache) < 0)
         return -1;
     cache.max_size = cache.min_size = cache.initial_size = METADATA_CACHE_BYTES;
+    cache.evictions_enabled = !keeps_all;
+    cache.incr_mode = H5C_incr__off;
+    cache.flash_incr_mode = H5C_flash_incr__off;
+    cache.decr_mode = H5C_decr__off;
     return H5Pset_mdc_config(access, &cache);
 }
 
-/* The cache sheds what is past its size when that changes and the next entry is asked for. */
-void file_trim_cache(hdf5_file *self) {
-    H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-    if (H5Fget_mdc_config(self->id, &cache) < 0)
-        return;
-    cache.set_initial_size = true;
-    for (size_t share = 2; share; share--) {
-        cache.max_size = cache.min_size = cache.initial_size = METADATA_CACHE_BYTES / share;
-        H5Fset_mdc_config(self->id, &cache);
-        H5Aexists(self->id, "any");
-    }
-    H5garbage_collect();
-    memory_give_back();
-}
-
-static status open_file(hdf5_file *self, error *err) {
+static status open_file(hdf5_file *self, bool changes, error *err) {
     library_enter();
     SCOPED_ID registered = H5FDregister(&driver);
     SCOPED_ID access = H5Pcreate(H5P_FILE_ACCESS);
     TRY_HDF5(self, H5Pset_driver(access, registered, &self));
-    TRY_HDF5(self, limit_cache(access));
+    /* Changes that are not written must not be read back. */
+    TRY_HDF5(self, limit_cache(access, changes && self->input));
     /* Before the format of 1.8, no attribute could pass 64 KiB. */
     TRY_HDF5(self, H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_LATEST));
     self->access = H5Pcreate(H5P_DATASET_ACCESS);
     TRY_HDF5(self, H5Pset_elink_cb(self->access, refuse_link, self));
     self->id = self->input || self->size_bytes
-                   ? H5Fopen(FILE_NAME, self->input ? H5F_ACC_RDONLY : H5F_ACC_RDWR, access)
+                   ? H5Fopen(FILE_NAME, changes ? H5F_ACC_RDWR : H5F_ACC_RDONLY, access)
                    : H5Fcreate(FILE_NAME, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     TRY_HDF5(self, self->id);
+    SCOPED_ID made_with = H5Fget_create_plist(self->id);
+    hsize_t base_address = 0;
+    TRY_HDF5(self, H5Pget_sizes(made_with, NULL, &self->length_bytes));
+    TRY_HDF5(self, H5Pget_userblock(made_with, &base_address));
+    self->base_address = base_address;
     return STATUS_OK;
 }
 
-status file_open_input(hdf5_file *self, job *owner, input *bytes, error *err) {
+status file_open_input(hdf5_file *self, job *owner, input *bytes, bool changes, error *err) {
     *self = (hdf5_file){
         .job = owner, .input = bytes, .size_bytes = bytes->size_bytes, .discards = true};
-    return open_file(self, err);
+    return open_file(self, changes, err);
 }
 
 status file_open_descriptor(hdf5_file *self, job *owner, int descriptor, error *err) {
@@ -234,7 +233,7 @@ status file_open_descriptor(hdf5_file *self, job *owner, int descriptor, error *
         return FAIL_SYSTEM(err, "cannot write it");
     *self =
         (hdf5_file){.job = owner, .descriptor = descriptor, .size_bytes = (uint64_t)found.st_size};
-    return open_file(self, err);
+    return open_file(self, true, err);
 }
 
 status file_finish(hdf5_file *self, error *err) {
@@ -250,6 +249,7 @@ void file_close(hdf5_file *self) {
     self->discards = true;
     id_release(&self->id);
     id_release(&self->access);
+    heap_forget(self);
     H5Eclear2(H5E_DEFAULT);
 }
 

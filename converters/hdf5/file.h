@@ -25,9 +25,13 @@ typedef struct hdf5_file {
     input *input;   /* with random access, for reading only; else NULL */
     int descriptor; /* for changing it */
     uint64_t size_bytes;
+    uint64_t base_address; /* from which the file's addresses count */
+    size_t length_bytes;   /* in each length that the file holds */
+    struct heap_cache *heaps;
     hid_t id;
     hid_t access; /* for links and datasets: refuses to leave the file */
     bool discards;
+    bool on_trial;       /* see trial.h; its values are not wanted */
     atomic_bool faulted; /* the driver, or a link, has left a failure in `fault` */
     error fault;
 } hdf5_file;
@@ -37,15 +41,19 @@ void id_release(hid_t *id);
 /* Keeps the library from printing. Each thread calls it before it uses the library. */
 void library_enter(void);
 
-MUST_USE status file_open_input(hdf5_file *self, job *owner, input *bytes, error *err);
+/* If it `changes`, the changes are lost. */
+MUST_USE status file_open_input(hdf5_file *self, job *owner, input *bytes, bool changes,
+                                error *err);
 /* Opens a file for changes, or makes one if it is empty. The descriptor is borrowed. */
 MUST_USE status file_open_descriptor(hdf5_file *self, job *owner, int descriptor, error *err);
 /* Writes what the library holds back. All other identifiers must be closed. */
 MUST_USE status file_finish(hdf5_file *self, error *err);
 void file_close(hdf5_file *self);
 
-/* Frees the library's copies of a large value that was just read. */
-void file_trim_cache(hdf5_file *self);
+/* What lies past the end is zeros. */
+MUST_USE status file_read(hdf5_file *self, uint64_t offset, char *to, size_t size, error *err);
+/* Keeps a failure that cannot pass through the library, for file_failure(). */
+void file_fault(hdf5_file *self, const error *fault);
 /* The reason why the thread's latest call of the library failed. */
 MUST_USE status file_failure(hdf5_file *self, error *err);
 /* Opens what a path leads to. `out` gets 0 if there is nothing. */

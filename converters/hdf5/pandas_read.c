@@ -42,7 +42,7 @@ static status keeps_index(table *self, size_t index, bool *keeps, error *err) {
         stored->numbers_rows =
             self->schema.children[index].type == TYPE_INT64 && !stored->slot.labels;
         counts = false;
-        if (stored->numbers_rows && self->index == INDEX_UNLESS_COUNTING)
+        if (stored->numbers_rows && self->index == INDEX_UNLESS_COUNTING && !self->file->on_trial)
             TRY(table_counts_rows(self, stored, &counts, err));
     }
     *keeps = self->index == INDEX_KEPT || (self->index == INDEX_UNLESS_COUNTING && !counts);
@@ -207,35 +207,6 @@ static status add_pickled_array(table *self, const pickle_value *root, error *er
     return STATUS_OK;
 }
 
-/* Objects, and so also text, are one pickle for the whole block. */
-static status add_pickled(table *self, const char *key, error *err) {
-    RELEASED_BY(dataset_close) dataset stored = {0};
-    RELEASED_BY(work_room_release)
-    work_room room = {.limit_bytes = self->file->job->memory_bytes / 6};
-    RELEASED_BY(pickle_release) pickle loaded = {0};
-    SCOPED_BUFFER record = {0};
-    TRY(dataset_open(&stored, self->file, self->group, key, 1, err));
-    if (stored.rank != 1 || !stored.row_count || H5Tget_class(stored.type) != H5T_VLEN ||
-        stored.record_bytes != sizeof(hvl_t))
-        return refuse_damaged("a block of objects", err);
-    status result = dataset_read(&stored, 0, 1, &record, &room, err);
-    const hvl_t *bytes = (const hvl_t *)record.data;
-    dataset_close(&stored);
-    if (!result) {
-        file_trim_cache(self->file);
-        result = pickle_load(&loaded, bytes->p ? bytes->p : "", bytes->len, err);
-    }
-
-    if (!result)
-        result = add_pickled_array(self, loaded.root, err);
-    if (result == STATUS_LIMIT)
-        error_hint(
-            err,
-            "pandas' fixed format keeps text as one pickle, which is read whole. Allow more with "
-            "--memory, or save the frame with format='table'.");
-    return result;
-}
-
 /* An array without values is stored as one of a single value, or on its side. */
 static status add_empty(table *self, size_t width, const char *type_name, error *err) {
     RELEASED_BY(field_release) field type = {0};
@@ -250,9 +221,36 @@ static status add_empty(table *self, size_t width, const char *type_name, error 
             return result;
         }
         TRY(table_add_held(self, held, err));
-        self->row_count = 0;
     }
     return STATUS_OK;
+}
+
+/* Objects, and so also text, are one pickle for the whole block. */
+static status add_pickled(table *self, const char *key, size_t width, error *err) {
+    RELEASED_BY(dataset_close) dataset stored = {0};
+    RELEASED_BY(work_room_release)
+    work_room room = {.values.limit_bytes = self->file->job->memory_bytes / 6};
+    RELEASED_BY(pickle_release) pickle loaded = {0};
+    SCOPED_BUFFER record = {0};
+    TRY(dataset_open(&stored, self->file, self->group, key, 1, err));
+    if (stored.rank != 1 || !stored.row_count || H5Tget_class(stored.type) != H5T_VLEN ||
+        stored.record_bytes != sizeof(hvl_t))
+        return refuse_damaged("a block of objects", err);
+    status result = dataset_read(&stored, 0, 1, &record, &room, err);
+    const hvl_t *bytes = (const hvl_t *)record.data;
+    /* A trial needs the labels of the axes, but only the number of other columns. */
+    if (!result && self->file->on_trial && self->schema.child_count && !self->is_inner)
+        return add_empty(self, width, "", err);
+    if (!result)
+        result = pickle_load(&loaded, bytes->p ? bytes->p : "", bytes->len, err);
+    if (!result)
+        result = add_pickled_array(self, loaded.root, err);
+    if (result == STATUS_LIMIT)
+        error_hint(
+            err,
+            "pandas' fixed format keeps text as one pickle, which is read whole. Allow more with "
+            "--memory, or save the frame with format='table'.");
+    return result;
 }
 
 static status add_plain(table *self, hid_t stored, const char *key, const char *type_name,
@@ -281,10 +279,13 @@ static status add_array(table *self, const char *key, size_t width, error *err) 
     TRY(attribute_read(&type_name, self->file, stored,
                        attribute_exists(stored, "value_type") ? "value_type" : "kind", "", err));
     TRY(attribute_read(&found, self->file, stored, "shape", "", err));
-    if (pickle_item(found.value, 0) || (first && !row_count))
+    bool is_empty = pickle_item(found.value, 0) || (first && !row_count);
+    if (is_empty && width)
+        self->row_count = 0;
+    if (is_empty)
         TRY(add_empty(self, width, type_name.text, err));
     else if (attribute_is(self->file, stored, "PSEUDOATOM", "object"))
-        TRY(add_pickled(self, key, err));
+        TRY(add_pickled(self, key, width, err));
     else
         TRY(add_plain(self, stored, key, type_name.text, err));
     TRY(attribute_read(&found, self->file, stored, "name", "", err));

@@ -1,5 +1,6 @@
 #include "converters/hdf5/catalog.h"
 #include "converters/hdf5/decode.h"
+#include "converters/hdf5/trial.h"
 #include "graph/stage.h"
 
 typedef struct reader {
@@ -9,19 +10,29 @@ typedef struct reader {
     cursor at;
 } reader;
 
+static status open_item(table *self, hdf5_file *file, const reading *context, error *err) {
+    RELEASED_BY(item_place_release) item_place place = {0};
+    const options *given = &context->source->options;
+    *self = (table){
+        .file = file, .encoding = option_text(given, "encoding", NULL), .pins = context->pins};
+    if (option_text(given, "keep-index", NULL))
+        self->index = option_flag(given, "keep-index", true) ? INDEX_KEPT : INDEX_DROPPED;
+    TRY(catalog_find(file, context->source->item, &place, err));
+    return table_open(self, place.parent, place.name, err);
+}
+
+static status try_reading(hdf5_file *file, const void *context, error *err) {
+    table found;
+    TRY(open_item(&found, file, context, err));
+    return table_fetch_first(&found, err);
+}
+
 static status reader_open(void *state, reading *context, error *err) {
     reader *self = state;
-    const options *given = &context->source->options;
-    RELEASED_BY(item_place_release) item_place place = {0};
     TRY(input_open_random(context->job, context->input, &self->bytes, err));
-    TRY(file_open_input(&self->file, context->job, self->bytes, err));
-    self->table = (table){.file = &self->file,
-                          .encoding = option_text(given, "encoding", NULL),
-                          .pins = context->pins};
-    if (option_text(given, "keep-index", NULL))
-        self->table.index = option_flag(given, "keep-index", true) ? INDEX_KEPT : INDEX_DROPPED;
-    TRY(catalog_find(&self->file, context->source->item, &place, err));
-    TRY(table_open(&self->table, place.parent, place.name, err));
+    TRY(trial_run(context->job, self->bytes, false, try_reading, context, err));
+    TRY(file_open_input(&self->file, context->job, self->bytes, false, err));
+    TRY(open_item(&self->table, &self->file, context, err));
     if (!self->table.schema.child_count)
         self->table.row_count = 0;
     context->schema = &self->table.schema;

@@ -91,6 +91,7 @@ status table_add_dataset(table *self, hid_t group, const char *name, bool splits
     TRY(grow(&self->parts, self->part_count, sizeof(dataset), err));
     dataset *part = &self->parts[self->part_count++];
     TRY(dataset_open(part, self->file, group, name, sharers, err));
+    attributes_check(self->file, part->id);
     if (self->part_count > 1 && part->row_count != self->row_count)
         return FAIL(err, STATUS_DATA, "its datasets differ in length: '%s' has %llu rows, not %llu",
                     excerpt_of(name, strlen(name)).text, (unsigned long long)part->row_count,
@@ -249,6 +250,7 @@ static status settle_columns(table *self, error *err) {
 status table_open(table *self, hid_t parent, const char *name, error *err) {
     SCOPED_ID object = H5Oopen(parent, name, self->file->access);
     TRY_HDF5(self->file, object);
+    attributes_check(self->file, object);
     self->schema.type = TYPE_STRUCT;
     bool is_dataset = H5Iget_type(object) == H5I_DATASET;
     H5Iinc_ref(self->group = is_dataset ? parent : object);

@@ -11,6 +11,7 @@
 #include "converters/hdf5/decode.h"
 #include "converters/hdf5/draft.h"
 #include "converters/hdf5/store.h"
+#include "converters/hdf5/trial.h"
 #include "core/conform.h"
 #include "core/staging.h"
 #include "graph/stage.h"
@@ -66,11 +67,35 @@ static status read_settings(writer *self, error *err) {
     return STATUS_OK;
 }
 
+/* Takes the steps of appending, replacing and dropping. Their refusals are left to the real run. */
+static status try_changing(hdf5_file *file, const void *argument, error *err) {
+    const writing *context = argument;
+    const char *item = context->target->item;
+    item_place spot = {0};
+    table found = {file};
+    if (context->mode == IF_EXISTS_APPEND && !catalog_find(file, item, &spot, err) &&
+        !table_open(&found, spot.parent, spot.name, err))
+        TRY(table_fetch_first(&found, err));
+    for (size_t i = 0; i < found.part_count; i++)
+        if (attributes_copy(file, found.parts[i].id, found.parts[i].id, err))
+            break;
+    table_close(&found);
+    if (!catalog_place(file, item ? item : DEFAULT_ITEM, true, &spot, err) &&
+        (!spot.exists || !catalog_delete(file, &spot, err)))
+        H5Gcreate2(spot.parent, spot.name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    H5Fclose(file->id);
+    return STATUS_OK;
+}
+
 /* Gives the empty file at `descriptor` the bytes of `existing`, which may be NULL, and opens it. */
-static status open_copy(hdf5_file *file, job *owner, input *existing, int descriptor, error *err) {
+static status open_copy(hdf5_file *file, const writing *context, input *existing, int descriptor,
+                        error *err) {
+    job *owner = context->job;
     input *whole = NULL;
     output *copy = NULL;
     status result = existing ? input_open_random(owner, existing, &whole, err) : STATUS_OK;
+    if (!result && whole && whole->size_bytes)
+        result = trial_run(owner, whole, true, try_changing, context, err);
     if (!result && whole)
         result = output_open_descriptor(descriptor, false, &copy, err);
     if (!result && whole)
@@ -119,7 +144,7 @@ static status writer_open(void *state, writing *context, error *err) {
         TRY(scratch_open(&self->descriptor, err));
         self->in_scratch = true;
     }
-    TRY(open_copy(&self->file, context->job, context->existing, self->descriptor, err));
+    TRY(open_copy(&self->file, context, context->existing, self->descriptor, err));
     TRY(catalog_place(&self->file, item ? item : DEFAULT_ITEM, true, &self->place, err));
     if (!strcmp(self->place.name, ".") && !(context->existing && context->mode == IF_EXISTS_APPEND))
         return FAIL(err, STATUS_USAGE, "the table needs a name, as in a.h5::/table");
@@ -235,6 +260,8 @@ static void writer_release(void *lane) {
 static status take_back(writer *self, backlog *to, error *err) {
     RELEASED_BY(stretch_release) stretch read = {0};
     RELEASED_BY(writer_release) writer_lane lane = {0};
+    TRY_HDF5(&self->file, H5Fflush(self->file.id, H5F_SCOPE_LOCAL));
+    heap_forget(&self->file);
     for (cursor at = {0}; at.row < self->table.row_count;) {
         TRY(job_check(self->file.job, err));
         TRY(stretch_claim(&read, &self->table, &at, err));
@@ -383,7 +410,7 @@ static status writer_drop(writing *context, error *err) {
     if (faccessat(copy.target.folder, copy.target.name, W_OK, AT_EACCESS) != 0)
         return FAIL_SYSTEM(err, "cannot change it");
     TRY(input_open_path(context->job, target->location, &existing, err));
-    status result = open_copy(&file, context->job, existing, copy.descriptor, err);
+    status result = open_copy(&file, context, existing, copy.descriptor, err);
     input_close(existing);
     TRY(result);
     TRY(drop_item(&file, target->item, err));
