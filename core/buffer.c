@@ -30,12 +30,15 @@ bool buffer_reserve_large(buffer *bytes, size_t capacity) {
         return true;
     if (!bytes->size)
         buffer_release(bytes);
-    char *data = memory_new_large(capacity + BUFFER_PADDING);
+    bool is_large = bytes->capacity >= LARGE_PAGE_BYTES;
+    char *data = is_large ? memory_resize(bytes->data, 1, capacity + BUFFER_PADDING)
+                          : memory_new_large(capacity + BUFFER_PADDING);
     if (!data)
         return false;
-    if (bytes->data)
+    if (bytes->data && !is_large) {
         memcpy(data, bytes->data, bytes->size);
-    memory_free(bytes->data);
+        memory_free(bytes->data);
+    }
     bytes->data = data;
     bytes->capacity = capacity;
     return true;

@@ -42,34 +42,38 @@ static size_t mapped_bytes(size_t size) {
     return ((sizeof(header) + size) / LARGEST_PAGE_BYTES + 1) * LARGEST_PAGE_BYTES;
 }
 
-void *memory_new_large(size_t size) {
-    if (size < LARGE_PAGE_BYTES || size > SIZE_MAX / 4)
-        return memory_resize(NULL, 1, size);
-    if (!charge(charged, size))
+/* A mapped block takes its pages along, so it never needs room twice. */
+static void *map_large(header *old, size_t size) {
+    header before = old ? (header){old->owner, old->size_bytes & ~MAPPED} : (header){charged, 0};
+    size_t growth = size - SMALLER(size, before.size_bytes);
+    if (!charge(before.owner, growth))
         return NULL;
     size_t kept = mapped_bytes(size);
     char *mapped = mmap(NULL, kept + LARGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t skipped = -(uintptr_t)mapped % LARGE_PAGE_BYTES;
+    if (mapped != MAP_FAILED && old &&
+        mremap(old, mapped_bytes(before.size_bytes), kept, MREMAP_MAYMOVE | MREMAP_FIXED,
+               mapped + skipped) == MAP_FAILED) {
+        munmap(mapped, kept + LARGE_PAGE_BYTES);
+        mapped = MAP_FAILED;
+    }
     if (mapped == MAP_FAILED) {
-        refund(charged, size);
+        refund(before.owner, growth);
         return NULL;
     }
-    size_t skipped = -(uintptr_t)mapped % LARGE_PAGE_BYTES;
+    refund(before.owner, before.size_bytes + growth - size);
     munmap(mapped, skipped);
     munmap(mapped + skipped + kept, LARGE_PAGE_BYTES - skipped);
     madvise(mapped + skipped, kept, MADV_HUGEPAGE);
     header *start = (header *)(mapped + skipped);
-    *start = (header){charged, size | MAPPED};
+    *start = (header){before.owner, size | MAPPED};
     return start + 1;
 }
 
-static void *move_to_heap(void *block, size_t old_size, size_t size) {
-    void *moved = memory_resize(NULL, 1, size);
-    if (moved) {
-        memcpy(moved, block, SMALLER(old_size, size));
-        memory_free(block);
-    }
-    return moved;
+void *memory_new_large(size_t size) {
+    return size < LARGE_PAGE_BYTES || size > SIZE_MAX / 4 ? memory_resize(NULL, 1, size)
+                                                          : map_large(NULL, size);
 }
 
 void *memory_resize(void *block, size_t count, size_t size) {
@@ -79,7 +83,7 @@ void *memory_resize(void *block, size_t count, size_t size) {
     header *old = block ? (header *)block - 1 : NULL;
     header before = old ? *old : (header){charged, 0};
     if (before.size_bytes & MAPPED)
-        return move_to_heap(block, before.size_bytes & ~MAPPED, bytes);
+        return map_large(old, bytes);
     size_t growth = bytes > before.size_bytes ? bytes - before.size_bytes : 0;
     if (!charge(before.owner, growth))
         return NULL;
