@@ -5,6 +5,10 @@
 
 #include "core/place.h"
 
+/* A reader or a writer may take this much for pages, dictionaries and lanes however small the
+ * budget is, and often only after an operator has taken its share. */
+#define ENDS_BYTES (8 * MIB)
+
 typedef struct held_block {
     struct held_block *next;
     size_t room_bytes; /* before the parcels, which fill it from its end */
@@ -13,13 +17,14 @@ typedef struct held_block {
 
 size_t spill_free_bytes(const job *owner) {
     size_t used_bytes = owner->budget.used_bytes;
-    return owner->budget.limit_bytes - SMALLER(used_bytes, owner->budget.limit_bytes);
+    size_t free_bytes = owner->budget.limit_bytes - SMALLER(used_bytes, owner->budget.limit_bytes);
+    return free_bytes - SMALLER(free_bytes / 2, ENDS_BYTES);
 }
 
 /* What is held cannot be taken back, so most of the budget is left to the work that follows: other
  * operators, and the target's writer. */
 static bool has_room(const job *owner, uint64_t size) {
-    return size + owner->budget.limit_bytes / 4 * 3 < spill_free_bytes(owner);
+    return owner->budget.used_bytes + size < (owner->budget.limit_bytes - ENDS_BYTES) / 4;
 }
 
 /* Once there is much to hold, several parcels share a block of large pages. */

@@ -37,8 +37,8 @@ MUST_USE status spill_read(const spill *self, parcel from, uint64_t at, size_t s
 /* Leaves it empty and ready. */
 void spill_release(spill *self);
 
-/* What is left of the job's budget just now. Operators take shares of this, since several may be
- * alive at once. */
+/* What is left of the job's budget just now, less a reserve for its source and target. Operators
+ * take shares of this, since several may be alive at once. */
 size_t spill_free_bytes(const job *owner);
 
 #endif
