@@ -46,6 +46,10 @@ flow_scope *flow_scope_of(const flow *self) {
     return self->scope;
 }
 
+bool flow_is_read_once(const flow *self) {
+    return endpoint_format(self->pattern->source)->read_once;
+}
+
 lineage flow_lineage(const flow *self) {
     return self->lineage;
 }

@@ -72,6 +72,8 @@ MUST_USE status flow_repeatable(flow *in, flow **out, error *err);
  * if others have references to `in`, or if a step on the way might mind. */
 MUST_USE status flow_hint_filter(flow *in, const char *condition, error *err);
 
+/* Whether a second reading may cost money, or find the rows gone. */
+bool flow_is_read_once(const flow *self);
 flow_scope *flow_scope_of(const flow *self);
 /* Two flows with a source in common must not be open at once. */
 lineage flow_lineage(const flow *self);

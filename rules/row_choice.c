@@ -1,5 +1,17 @@
 #include "rules/steps.h"
 
+size_t column_range_bytes(const column *from, size_t first, size_t end) {
+    type_id type = from->field->type;
+    size_t size = (end - first) * LARGER(type_width(type), sizeof(int32_t));
+    if (type_is_bytes(type) || type_is_repeated(type)) {
+        first = (size_t)column_offsets(from)[first];
+        end = (size_t)column_offsets(from)[end];
+    }
+    for (size_t i = 0; i < from->child_count; i++)
+        size += column_range_bytes(&from->children[i], first, end);
+    return size + (type_is_bytes(type) ? end - first : 0);
+}
+
 uint32_t *row_choice_room(row_choice *self, size_t count) {
     return buffer_resize(&self->rows, count * sizeof(uint32_t)) ? (uint32_t *)self->rows.data
                                                                 : NULL;

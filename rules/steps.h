@@ -7,6 +7,9 @@
 /* The `release` of a stage whose lane is a batch. */
 void batch_lane_release(void *lane);
 
+/* About the bytes that these rows take. */
+size_t column_range_bytes(const column *from, size_t first, size_t end);
+
 /* The lane of a step that drops rows. */
 typedef struct row_choice {
     buffer rows;

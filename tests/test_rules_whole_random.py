@@ -11,7 +11,7 @@ pl = need("polars")
 need("pandas")
 assert_frame_equal = need("polars.testing").assert_frame_equal
 
-TIGHT = ("--memory=20M", "--threads=2")
+TIGHT = ("--memory=16M", "--threads=2")
 ROOMY = ("--memory=1G", "--threads=3")
 SEEDS = range(int(os.environ.get("INTO_SEEDS", 6)))
 KEYS = ["int", "float", "text", "day", "flag", "small"]
@@ -168,6 +168,27 @@ def test_one_key_may_have_any_number_of_matches(folder, how, left_count, right_c
     wanted = joined_by_polars(how, *sides, ["key"])
     for words in (TIGHT, ROOMY):
         assert_frame_equal(joined(folder, how, *sides, ["key"], words), wanted)
+
+
+@pytest.mark.parametrize("dictionary_bytes", [2**10, 2**24])
+def test_a_join_whose_table_takes_most_of_the_budget(folder, dictionary_bytes):
+    """A large dictionary does not fit beside the table, and the join starts over by sorting."""
+    keys = pl.Series(np.random.default_rng(1).permutation(240_000))
+    pl.DataFrame({"key": keys // 2, "value": keys}).write_csv(folder / "r.csv")
+    left = pl.DataFrame({"key": keys[:110_000]}).with_columns(
+        text=pl.col("key").cast(str).str.zfill(100)
+    )
+    need("pyarrow.parquet").write_table(
+        left.to_arrow(),
+        folder / "l.parquet",
+        dictionary_pagesize_limit=dictionary_bytes,
+    )
+    names = {"named_input_left": "l", "named_input_right": "r", "named_output": "o"}
+    plan = save(folder, [rule("LeftJoinRule", key_columns_left=["key"], **names)])
+    ends = "--input=l=l.parquet", "--input=r=r.csv", "--output=o=out.parquet"
+    folder.into("run", plan, *ends, "--memory=24M", "--threads=1")
+    wanted = joined_by_polars("left", left, pl.read_csv(folder / "r.csv"), ["key"])
+    assert_frame_equal(pl.read_parquet(folder / "out.parquet"), wanted)
 
 
 @pytest.mark.parametrize("seed", [1, 3, 5])

@@ -3,6 +3,7 @@
 #include "core/conform.h"
 #include "rules/cursor.h"
 #include "rules/shape/shape.h"
+#include "rules/steps.h"
 
 enum {
     MOST_ROWS = 8192
@@ -58,24 +59,12 @@ static status explode_open(void *state, reading *context, error *err) {
     return result;
 }
 
-/* About the bytes that each repetition of a row takes. */
-static size_t row_bytes(const column *from, size_t start, size_t end) {
-    size_t size = (end - start) * LARGER(type_width(from->field->type), 1);
-    if (type_is_bytes(from->field->type) || type_is_repeated(from->field->type)) {
-        start = (size_t)column_offsets(from)[start];
-        end = (size_t)column_offsets(from)[end];
-        size += end - start;
-    }
-    for (size_t i = 0; i < from->child_count; i++)
-        size += row_bytes(&from->children[i], start, end);
-    return size;
-}
-
 static size_t repeated_bytes(const exploding *self) {
     size_t size = 1;
     for (size_t i = 0; i < self->rest->child_count; i++)
-        size +=
-            i == self->position ? 0 : row_bytes(&self->rest->children[i], self->row, self->row + 1);
+        size += i == self->position
+                    ? 0
+                    : column_range_bytes(&self->rest->children[i], self->row, self->row + 1);
     return size;
 }
 

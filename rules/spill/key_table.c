@@ -131,10 +131,8 @@ static size_t most_keys(size_t mask) {
     return mask / (mask < CACHED_SLOTS ? 8 : 2);
 }
 
-status key_table_reserve(key_table *self, size_t count, error *err) {
-    size_t mask = self->mask;
-    while (most_keys(mask) < count)
-        mask = mask * 2 + 1;
+static status grow(key_table *self, error *err) {
+    size_t mask = self->mask * 2 + 1;
     key_name *slots = memory_new_large((mask + 1) * sizeof *slots);
     if (!slots)
         return FAIL_MEMORY(err);
@@ -176,7 +174,7 @@ static status add_all(key_table *self, const records *keys, lookup *found, buffe
         if (added)
             buffer_append(added, &i, sizeof i);
         if (++self->count > most_keys(self->mask))
-            TRY(key_table_reserve(self, self->count, err));
+            TRY(grow(self, err));
     }
     return added ? buffer_status(added, err) : STATUS_OK;
 }

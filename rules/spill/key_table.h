@@ -37,8 +37,6 @@ void lookup_release(lookup *self);
 
 /* Empties the table. */
 MUST_USE status key_table_start(key_table *self, error *err);
-/* Makes room for so many keys, while no other thread uses the table. */
-MUST_USE status key_table_reserve(key_table *self, size_t count, error *err);
 /* Any thread, also while another adds. */
 MUST_USE status key_table_find(key_table *self, const records *keys, lookup *out, error *err);
 /* One at a time: gives a number to each record that key_table_find() left without. Unless it is

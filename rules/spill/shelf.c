@@ -5,54 +5,10 @@ typedef struct shelved {
     size_t row_count;
 } shelved;
 
-typedef struct column_head {
-    uint32_t length;
-    uint32_t null_count;
-    uint32_t sizes[3];
-} column_head;
-
 status shelf_start(shelf *self, job *owner, const field *schema, error *err) {
     shelf_release(self);
     self->spill.job = owner;
     return field_set_type(&self->schema, schema, err);
-}
-
-static void pack(const column *from, buffer *to) {
-    size_t length = from->length;
-    type_id type = from->field->type;
-    size_t bitmap_bytes = (length + 7) / 8;
-    bool has_offsets = type_is_bytes(type) || type_is_repeated(type);
-    size_t value_bytes = type == TYPE_BOOL     ? bitmap_bytes
-                         : type_is_bytes(type) ? (size_t)column_offsets(from)[length]
-                                               : length * type_width(type);
-    column_head head = {(uint32_t)length,
-                        (uint32_t)from->null_count,
-                        {(uint32_t)(from->null_count ? bitmap_bytes : 0),
-                         (uint32_t)(has_offsets ? (length + 1) * sizeof(int32_t) : 0),
-                         (uint32_t)value_bytes}};
-    buffer_append(to, &head, sizeof head);
-    buffer_append(to, from->validity.data, head.sizes[0]);
-    buffer_append(to, from->offsets.data, head.sizes[1]);
-    buffer_append(to, from->values.data, head.sizes[2]);
-    for (size_t i = 0; i < from->child_count; i++)
-        pack(&from->children[i], to);
-}
-
-static const char *unpack(const char *from, column *to) {
-    column_head head;
-    memcpy(&head, from, sizeof head);
-    from += sizeof head;
-    to->length = head.length;
-    to->null_count = head.null_count;
-    buffer *parts[] = {&to->validity, &to->offsets, &to->values};
-    for (size_t i = 0; i < COUNT_OF(parts); from += head.sizes[i++]) {
-        parts[i]->size = 0;
-        if (head.sizes[i])
-            buffer_append(parts[i], from, head.sizes[i]);
-    }
-    for (size_t i = 0; i < to->child_count; i++)
-        from = unpack(from, &to->children[i]);
-    return from;
 }
 
 status shelf_put(shelf *self, shelf_lane *lane, const batch *rows, error *err) {
@@ -60,7 +16,7 @@ status shelf_put(shelf *self, shelf_lane *lane, const batch *rows, error *err) {
         return STATUS_OK;
     shelved item = {.row_count = rows->length};
     buffer_reset(&lane->bytes);
-    pack(rows, &lane->bytes);
+    column_pack(rows, &lane->bytes);
     TRY(spill_put(&self->spill, &lane->bytes, &item.where, err));
     buffer_append(&lane->items, &item, sizeof item);
     return buffer_status(&lane->items, err);
@@ -103,7 +59,7 @@ status shelf_decode(const shelf *self, shelf_lane *lane, piece *next, error *err
     if (!where.held)
         TRY(spill_read(&self->spill, where, 0, where.size, &lane->bytes, err));
     TRY(column_renew(&lane->rows, &self->schema, err));
-    unpack(where.held ? where.held : lane->bytes.data, &lane->rows);
+    column_unpack(&lane->rows, where.held ? where.held : lane->bytes.data);
     next->rows = &lane->rows;
     return column_status(&lane->rows, err);
 }

@@ -1,23 +1,10 @@
 #include "rules/whole/join.h"
 
-/* What a hash table takes for a record, besides a copy of its key. */
-#define TABLE_BYTES 96
-
-/* Steps that come earlier in the flow keep their tables too, and half of the budget is for the
- * source and the target. */
-static size_t table_room_bytes(const job *owner) {
-    size_t free_bytes = spill_free_bytes(owner);
-    size_t spare_bytes = free_bytes - SMALLER(free_bytes, owner->budget.limit_bytes / 2);
-    return SMALLER(LARGER(spare_bytes, free_bytes / 16), 2048 * MIB);
-}
-
 static status held_start(void *state, const field *schema, error *err) {
     held_rows *self = state;
     const join_kind *kind = join_kind_of(self->asked);
-    job *owner = self->asked->scope->job;
-    records_release(&self->kept);
-    sorter_start(self->by_key, owner);
-    self->room_bytes = table_room_bytes(owner);
+    join_table_release(&self->table);
+    sorter_start(self->by_key, self->asked->scope->job);
     self->is_sorted = kind->keeps_held;
     return join_side_start(&self->side, self->asked, !kind->probing, schema, true, err);
 }
@@ -26,55 +13,59 @@ static status held_encode(void *state, void *lane, batch *rows, error *err) {
     records *made = lane;
     TRY(records_encode(made, &((held_rows *)state)->side.format, rows, err));
     for (size_t i = 0; i < made->count; i++)
-        record_set_tag(records_at(made, i), HELD_TAG);
+        join_set_tag(records_at(made, i), NO_RECORD);
     return STATUS_OK;
 }
 
-/* The buffer grows in few steps, and no further than the records that may follow. */
-static status keep_records(records *kept, const records *more, size_t room_bytes, error *err) {
-    size_t size = kept->bytes.size + more->bytes.size;
-    if (size > kept->bytes.capacity &&
-        !buffer_reserve_large(&kept->bytes, size + SMALLER(size, room_bytes / 2)))
-        return FAIL_MEMORY(err);
-    buffer_append(&kept->bytes, more->bytes.data, more->bytes.size);
-    kept->count += more->count;
+/* The sorter still needs some room if the table must move there. */
+static bool table_has_room(const held_rows *self, const records *more) {
+    const job *owner = self->asked->scope->job;
+    size_t size = join_table_size_bytes(&self->table, more);
+    size_t free_bytes = spill_free_bytes(owner) + self->table.bytes.capacity;
+    return size < LIMIT_JOIN_TABLE_BYTES &&
+           (size < free_bytes / 16 || size + owner->budget.limit_bytes / 6 < free_bytes);
+}
+
+static status move_to_sorter(held_rows *self, error *err) {
+    self->is_sorted = true;
+    join_table_drop_index(&self->table);
+    if (self->table.count)
+        TRY(sorter_add(self->by_key, &self->table.bytes, self->table.count, err));
+    join_table_release(&self->table);
     return STATUS_OK;
 }
 
 static status held_write(void *state, void *lane, batch *rows, error *err) {
     held_rows *self = state;
     const records *made = lane;
-    records *kept = &self->kept;
     for (size_t i = 0; i < self->side.key_count; i++)
         self->side.has_values[i] |= rows->children[self->side.keys[i]].null_count < rows->length;
-    size_t needed_bytes = made->bytes.size + made->count * TABLE_BYTES;
-    for (size_t i = 0; !self->is_sorted && i < made->count; i++)
-        needed_bytes += record_key_size(records_at(made, i));
-    if (!self->is_sorted && needed_bytes <= self->room_bytes) {
-        self->room_bytes -= needed_bytes;
-        return keep_records(kept, made, self->room_bytes, err);
-    }
-    self->is_sorted = true;
-    if (kept->count) {
-        TRY(sorter_add(self->by_key, &kept->bytes, kept->count, err));
-        records_release(kept);
-    }
+    if (!self->is_sorted && table_has_room(self, made))
+        return join_table_add(&self->table, made, err);
+    TRY(move_to_sorter(self, err));
     return sorter_add(self->by_key, &made->bytes, made->count, err);
 }
 
-static status join_apply(const rule *asked, flow *const *inputs, flow **outputs, error *err) {
+static status join_sides(held_rows *held, flow *const *inputs, flow **out, error *err) {
     static const sink_ops sink = {sizeof(records), held_start, held_encode, held_write,
                                   records_lane_release};
-    side probing = join_kind_of(asked)->probing;
+    side probing = join_kind_of(held->asked)->probing;
+    TRY(sink_drain(inputs[!probing], &sink, held, err));
+    if (!held->is_sorted)
+        TRY(join_by_hash(held, inputs[probing], out, err));
+    if (!held->is_sorted)
+        return STATUS_OK;
+    TRY(move_to_sorter(held, err));
+    return join_by_sort(held, inputs[probing], out, err);
+}
+
+static status join_apply(const rule *asked, flow *const *inputs, flow **outputs, error *err) {
     sorter by_key = {0};
     held_rows held = {asked, .by_key = &by_key};
-    status result = sink_drain(inputs[!probing], &sink, &held, err);
-    if (!result)
-        result =
-            (held.is_sorted ? join_by_sort : join_by_hash)(&held, inputs[probing], outputs, err);
+    status result = join_sides(&held, inputs, outputs, err);
     sorter_release(&by_key);
     join_side_release(&held.side);
-    records_release(&held.kept);
+    join_table_release(&held.table);
     return result;
 }
 

@@ -4,21 +4,19 @@
 #define INTO_RULES_WHOLE_JOIN_H
 
 #include "rules/whole/join_columns.h"
-
-/* The tag of a held record in a sorter. A probing record's is the number of its row. */
-#define HELD_TAG UINT64_MAX
+#include "rules/whole/join_table.h"
 
 /* The held side, once it is read. A zeroed one may be released. */
 typedef struct held_rows {
     const rule *asked;
     join_side side;
-    size_t room_bytes; /* that is left for a hash table */
     bool is_sorted;
-    records kept;   /* all of them, unless they are in the sorter */
-    sorter *by_key; /* borrowed */
+    join_table table; /* all of them, unless they are in the sorter */
+    sorter *by_key;   /* borrowed; there the tag of a held record is NO_RECORD */
 } held_rows;
 
-/* Each takes over the side and the records, and leaves the rest to be released. */
+/* Each takes what it needs of `held`, and leaves the rest to be released. The first sets
+ * `is_sorted` and gives no flow if the table leaves too little memory to read the other side. */
 MUST_USE status join_by_hash(held_rows *held, flow *probing, flow **out, error *err);
 MUST_USE status join_by_sort(held_rows *held, flow *probing, flow **out, error *err);
 

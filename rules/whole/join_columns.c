@@ -46,6 +46,15 @@ status join_need(const rule *asked, column_need *need, error *err) {
     return STATUS_OK;
 }
 
+/* Whether the column is a key that has the same name on the other side. */
+static bool is_twin(const join_side *self, const rule *asked, size_t position) {
+    for (size_t i = 0; i < self->key_count; i++)
+        if (self->keys[i] == position && !strcmp(setting_at(key_names(asked, SIDE_LEFT), i)->text,
+                                                 setting_at(key_names(asked, SIDE_RIGHT), i)->text))
+            return true;
+    return false;
+}
+
 status join_side_start(join_side *self, const rule *asked, side which, const field *schema,
                        bool has_rows, error *err) {
     const setting *names = key_names(asked, which);
@@ -62,15 +71,22 @@ status join_side_start(join_side *self, const rule *asked, side which, const fie
                         which == SIDE_LEFT ? "left" : "right", excerpt_of(name, strlen(name)).text);
         record_format_add_key(&self->format, self->keys[i], (key_style){.by_value = true});
     }
-    if (has_rows) {
-        format_add_all(&self->format, schema);
-        self->format.tag_bytes = sizeof(uint64_t);
+    bool is_held = which != join_kind_of(asked)->probing;
+    self->stored.type = TYPE_STRUCT;
+    for (size_t i = 0; has_rows && i < schema->child_count; i++) {
+        if (is_held && !join_kind_of(asked)->keeps_held && is_twin(self, asked, i))
+            continue;
+        record_format_add_value(&self->format, i);
+        TRY(field_add_copy(&self->stored, schema->children[i].name, &schema->children[i], err));
     }
+    if (has_rows)
+        self->format.tag_bytes = is_held ? sizeof(uint32_t) : sizeof(uint64_t);
     return field_set_type(&self->schema, schema, err);
 }
 
 void join_side_release(join_side *self) {
     field_release(&self->schema);
+    field_release(&self->stored);
     memory_free(self->keys);
     memory_free(self->has_values);
     record_format_release(&self->format);
@@ -234,16 +250,23 @@ status join_columns_fill(const join_columns *self, batch *probing, batch *held, 
     TRY(column_renew(to, result, err));
     to->length = left->length;
     column *next = to->children;
-    for (size_t i = 0; i < left->child_count; i++) {
-        column *twin = self->twins[i] == NAME_ABSENT ? NULL : &right->children[self->twins[i]];
-        if (twin && kind->keeps_held)
-            TRY(unite_keys(self->asked->scope->job, &left->children[i], twin, next++, err));
+    column *from = left->children;
+    for (size_t i = 0; i < self->sides[SIDE_LEFT]->schema.child_count; i++) {
+        size_t twin = self->twins[i];
+        if (twin != NAME_ABSENT && kind->keeps_held)
+            TRY(unite_keys(self->asked->scope->job, from++, &right->children[twin], next++, err));
+        else if (twin != NAME_ABSENT && kind->probing == SIDE_RIGHT)
+            column_swap(&right->children[twin], next++);
         else
-            column_swap(twin && kind->probing == SIDE_RIGHT ? twin : &left->children[i], next++);
+            column_swap(from++, next++);
     }
-    for (size_t i = 0; i < right->child_count; i++)
+    from = right->children;
+    for (size_t i = 0; i < self->sides[SIDE_RIGHT]->schema.child_count; i++) {
         if (!self->is_twin[i])
-            column_swap(&right->children[i], next++);
+            column_swap(from++, next++);
+        else if (kind->keeps_held || kind->probing == SIDE_RIGHT)
+            from++;
+    }
     return STATUS_OK;
 }
 

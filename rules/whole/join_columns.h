@@ -27,7 +27,8 @@ typedef struct join_side {
     size_t key_count;
     size_t *keys;         /* their positions */
     bool *has_values;     /* for each key of the held side: whether any row's is not null */
-    record_format format; /* of the keys, and with `has_rows` of all columns and a tag too */
+    record_format format; /* of the keys, and with `has_rows` of values and a tag too */
+    field stored; /* those values: all columns but held keys that the other side's stand for */
 } join_side;
 
 MUST_USE status join_side_start(join_side *self, const rule *asked, side which, const field *schema,
@@ -47,7 +48,8 @@ MUST_USE status join_columns_start(join_columns *self, const rule *asked, const 
                                    const join_side *held, field *result, error *err);
 /* Refuses probing rows whose keys are text where the other side's are not. */
 MUST_USE status join_columns_check(const join_columns *self, const batch *probing, error *err);
-/* Takes the columns of two batches of one length into `to`, which is zeroed or of that schema. */
+/* Takes the stored columns of two batches of one length into `to`, which is zeroed or of that
+ * schema. */
 MUST_USE status join_columns_fill(const join_columns *self, batch *probing, batch *held,
                                   const field *result, batch *to, error *err);
 void join_columns_release(join_columns *self);

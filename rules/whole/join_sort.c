@@ -68,9 +68,10 @@ static status pass_on(const pairing *self, pair_lane *mine, error *err) {
     return STATUS_OK;
 }
 
-static ALWAYS_INLINE const char *values_of(const char *record, const buffer *nulls, size_t *size) {
+static ALWAYS_INLINE const char *values_of(const char *record, const join_side *of,
+                                           const buffer *nulls, size_t *size) {
     *size = record ? record_size(record) - RECORD_HEAD_BYTES - record_key_size(record) -
-                         sizeof(uint64_t)
+                         of->format.tag_bytes
                    : nulls->size;
     return record ? record_values(record) : nulls->data;
 }
@@ -84,8 +85,8 @@ static status add_pair(const pairing *self, pair_lane *mine, const char *probing
     if (mine->bytes.size > self->asked->scope->job->memory_bytes / 64)
         TRY(mine->in_turn ? pass_on(self, mine, err) : STATUS_ENOUGH);
     size_t sizes[2];
-    const char *first = values_of(probing, &to->probing_nulls, &sizes[0]);
-    const char *second = values_of(held, &to->held_nulls, &sizes[1]);
+    const char *first = values_of(probing, &to->probing, &to->probing_nulls, &sizes[0]);
+    const char *second = values_of(held, &to->held, &to->held_nulls, &sizes[1]);
     size_t key_size = to->kind->keeps_held ? 0 : sizeof(uint64_t);
     size_t size = RECORD_HEAD_BYTES + key_size + sizes[0] + sizes[1];
     if (!buffer_reserve(&mine->bytes, size))
@@ -100,8 +101,9 @@ static status add_pair(const pairing *self, pair_lane *mine, const char *probing
     return STATUS_OK;
 }
 
+/* The tag of a probing record is the number of its row, whose upper half never is NO_RECORD. */
 static size_t skip_held(const merged *from, size_t first, size_t end) {
-    while (first < end && record_tag(from->order.records[first]) == HELD_TAG)
+    while (first < end && join_tag(from->order.records[first]) == NO_RECORD)
         first++;
     return first;
 }
@@ -189,7 +191,7 @@ static status make_pairs(pairing *self, flow *probing, error *err) {
     TRY(sorter_settle(self->by_key, &self->held_end, err));
     TRY(sink_drain(probing, &sink, self, err));
     TRY(sorter_finish(self->by_key, err));
-    records_append_nulls(&to->held_nulls, to->held.schema.children, to->held.schema.child_count);
+    records_append_nulls(&to->held_nulls, to->held.stored.children, to->held.stored.child_count);
     records_append_nulls(&to->probing_nulls, to->probing.schema.children,
                          to->probing.schema.child_count);
     if (to->held_nulls.failed || to->probing_nulls.failed)
@@ -212,7 +214,7 @@ static status joined_decode(void *state, void *lane, piece *next, error *err) {
     TRY(merged_sort(&mine->sorted, err));
     const char **cursors = merged_cursors(&mine->sorted);
     TRY(batch_from_cursors(&mine->probing, &from->probing.schema, cursors, count, err));
-    TRY(batch_from_cursors(&mine->held, &from->held.schema, cursors, count, err));
+    TRY(batch_from_cursors(&mine->held, &from->held.stored, cursors, count, err));
     next->rows = &mine->joined;
     return join_columns_fill(&from->columns, &mine->probing, &mine->held, &from->table.schema,
                              &mine->joined, err);
