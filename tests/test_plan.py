@@ -271,6 +271,24 @@ def test_tables_of_one_database_are_committed_together(folder, engine):
     assert len(folder.rows(f"{engine}::one")) == len(folder.rows("out.csv")) == 2
 
 
+def test_a_query_after_a_write_changes_nothing(folder, postgresql):
+    uri = postgresql.uri(postgresql.new_database())
+    write = rule("WriteSQLTableRule", sql_engine=uri, sql_table="t", if_exists="append")
+
+    def plan(text):
+        query = rule("ReadSQLQueryRule", sql_engine=uri, sql_query=text)
+        return save(folder, [READ, write, query, named(write, sql_table="u")])
+
+    folder.into("run", plan("SELECT count(*)::numeric AS n, '::1'::inet AS host FROM t"))
+    assert folder.rows(f"{uri}::u") == [{"n": 3, "host": "::1"}]
+    for text in [
+        "DELETE FROM t RETURNING 1 AS n",
+        "WITH gone AS (DELETE FROM t RETURNING 1) SELECT count(*)::numeric AS n FROM gone",
+    ]:
+        folder.refuses("read-only", "run", plan(text))
+    assert len(folder.rows(f"{uri}::t")) == 3
+
+
 def test_a_table_replaces_itself_by_its_first_rows(folder, engine):
     folder.into(folder.write("a.csv", "a\n" + "1\n" * 400_000), f"{engine}::t")
     folder.into(f"{engine}::t", f"{engine}::t", "--replace", "--limit", 2, "--to-lock-timeout", 20)

@@ -41,6 +41,11 @@ static status open_table(source *self, error *err) {
 static status open_query(source *self, error *err) {
     if (!self->about->session)
         TRY(sql_run(&self->in->base, err, BEGIN_UNLOCKED));
+    if (self->about->session && self->about->session->use == SESSION_WRITE) {
+        TRY(sql_run(&self->in->base, err, "SAVEPOINT into_reading"));
+        self->is_fenced = true;
+        TRY(sql_run(&self->in->base, err, "SET TRANSACTION READ ONLY"));
+    }
     /* By itself first: what the server takes as one statement cannot break out of parentheses. */
     TRY(attributes_of_statement(self->in, self->query.text, &self->columns, err));
     buffer_format(&self->from, "(%s\n)", self->query.text);
@@ -112,7 +117,7 @@ static status place_query(source *self, const field *pins, error *err) {
          each < self->columns.items + self->columns.count; each++)
         plain &= each->type.kind != WIRE_OTHER && !survey_is_needed(each->type) &&
                  !is_pinned_to_text(each, pins);
-    if (!self->about->session) {
+    if (!self->about->session || self->is_fenced) {
         bool accepted;
         TRY(try_nesting(self, &accepted, err));
         self->as_given = !accepted;
@@ -222,6 +227,9 @@ status source_finish(source *self, error *err) {
 void source_close(source *self) {
     if (self->in && self->about->session)
         connection_settle(self->in);
+    /* If this fails, so does the session's next statement. */
+    if (self->is_fenced)
+        (void)!sql_run(&self->in->base, &(error){0}, "ROLLBACK TO into_reading");
     if (self->in)
         sql_disconnect(&self->in->base, self->about);
     relation_release(&self->table);

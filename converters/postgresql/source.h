@@ -25,6 +25,7 @@ typedef struct source {
     bool is_narrowed; /* `from` has more columns than are read */
     bool as_given;    /* the query cannot stand within another, so it is run by itself */
     bool as_text;     /* and its values all come as text */
+    bool is_fenced;   /* a savepoint makes the session read-only until the source is closed */
     field schema;
     wire_kind *kinds; /* how each column arrives */
 } source;
