@@ -156,6 +156,10 @@ static status add_sort(building *self, error *err) {
         put(self, &directions, NULL, SETTING_BOOL, descends ? "false" : "true");
         memory_free(name);
     }
+    const char *limit = option_text(self->given, "limit", NULL);
+    if (limit && !option_text(self->given, "dedupe", NULL) &&
+        !option_text(self->given, "sample", NULL))
+        put(self, &self->settings, "limit", SETTING_INTEGER, limit);
     status result = setting_add_copy(&self->settings, "ascending", &directions, err);
     setting_release(&directions);
     return result ? result : append(self, "SortRule", "--sort", err);

@@ -87,6 +87,15 @@ def test_sort(folder, seed):
     )
 
 
+@pytest.mark.parametrize("keys", [["row"], ["flag", "small"], ["text"]])
+def test_sort_with_a_limit(folder, keys):
+    rows = drawn(1)[1].head(50_000)
+    wanted = rows.sort(keys, descending=True, nulls_last=True, maintain_order=True)
+    for limit in (0, 7, 1500, 30_000):
+        found = result(folder, rows, rule("SortRule", sort_by=keys, ascending=False, limit=limit))
+        assert_frame_equal(found, wanted.head(limit))
+
+
 @pytest.mark.parametrize("keep", ["first", "last", "none"])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_dedupe(folder, seed, keep):
