@@ -110,6 +110,11 @@ MEANINGS = {
         ],
         "[s[1], s[-2], s[1:3], s[-2:], s[:0], s[9]]": ["A", "é", "Ab", "é ", "", None],
         "[len(s), s.find(' '), s[1:].find(' '), s.count(' '), s.find('z')]": [6, 0, 4, 2, -1],
+        "['7'.zfill(len(s)), '-7'.zfill(len(s))]": ["000007", "-00007"],
+        "f'{d + 0.025:.2f} {big:.1f} {u:d} {-i:04d} {-d:8.3f}'": (
+            f"{Decimal('10.275'):.2f} {2**63 - 1}.0 {2**64 - 1} -007  -10.250"
+        ),
+        "format(d - 7.575, '.2f')": "2.68",
         "['-7'.zfill(4), 'é'.center(4, '·'), 'ab' * 2]": ["-007", "·é··", "abab"],
         "['aXa'.replace('a', 'bb'), 'aé'.replace('', '-'), 'aa'.replace('a', '', 1)]": [
             "bbXbb",
@@ -298,6 +303,23 @@ def test_a_column_of_text_without_values_suits_any_type(folder, body):
     words = [word for formula in formulas for word in ("--add", formula)]
     assert folder.rows("a.csv", *words) == [{"id": 1} | dict.fromkeys("nstabcd")] * len(body[:1])
     assert folder.rows("a.csv", "--where", "n > 3 or n in (1, 2) or n < len(s)") == []
+    for text in [
+        "(t - n).days",
+        "f'{n:.2f} {t:%Y}'",
+        "t.tz_convert('Europe/Oslo').tz_localize(None).hour",
+        "t - datetime(2024, 1, 2).tz_localize('UTC')",
+    ]:
+        assert folder.rows("a.csv", "--add", f"e={text}", "--select=e") == [{"e": None}] * len(
+            body[:1]
+        )
+
+
+@pytest.mark.parametrize("text", ["s or 'x'", "replace(s, [None], ['x'])", "[s, 'x'][1]"])
+def test_a_column_without_values_is_text_once_text_fills_it(folder, text):
+    folder.write("a.csv", "id,s\n1,\n")
+    words = "a.csv", "--add", f"o={text}"
+    assert folder.rows(*words) == [{"id": 1, "s": None, "o": "x"}]
+    folder.refuses("does not take string and string", *words, "b.csv", "--add", "p=o - o")
 
 
 def test_quotes_on_the_command_line(folder):

@@ -139,7 +139,15 @@ static bool suits(const attempt *work, char letter, const term *given) {
     }
 }
 
-static status convert_argument(binder *self, char letter, term **given) {
+static char *first_zone(const attempt *work) {
+    for (size_t i = 0; i < work->count; i++)
+        if (work->arguments[i]->type.zone)
+            return work->arguments[i]->type.zone;
+    return NULL;
+}
+
+/* A null that stands for a time takes the zone of the other times. */
+static status convert_argument(binder *self, char letter, char *zone, term **given) {
     static const char letters[] = "bijfsnxtcul";
     static const type_id types[] = {TYPE_BOOL,      TYPE_INT64,    TYPE_INT64, TYPE_FLOAT64,
                                     TYPE_STRING,    TYPE_INT64,    TYPE_INT64, TYPE_TIMESTAMP,
@@ -156,6 +164,7 @@ static status convert_argument(binder *self, char letter, term **given) {
     if (!known || (!is_open && !strchr("ijf", letter)))
         return STATUS_OK;
     field to = {.type = types[known - letters], .unit = UNIT_MICROSECOND};
+    to.zone = to.type == TYPE_TIMESTAMP ? zone : NULL;
     field item = {.name = "item"};
     to.children = &item;
     to.child_count = to.type == TYPE_LIST;
@@ -215,7 +224,7 @@ static status try_function(binder *self, attempt *work, const phrase *from, term
     if (!fits)
         return STATUS_OK;
     for (size_t i = 0; i < work->count; i++)
-        TRY(convert_argument(self, called->takes[i], &work->arguments[i]));
+        TRY(convert_argument(self, called->takes[i], first_zone(work), &work->arguments[i]));
     return called->body    ? bind_body(self, work, out)
            : called->build ? called->build(self, called, work->arguments, work->count, out)
                            : term_call(self, called, work->arguments, work->count, out);

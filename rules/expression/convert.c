@@ -354,7 +354,11 @@ status terms_unify(binder *self, term **terms, size_t count) {
                 return REFUSE(self, "no one type holds both %s and %s", type_excerpt(&common).text,
                               type_excerpt(&terms[i]->type).text);
     for (size_t i = 0; i < count; i++)
-        TRY(term_convert(self, &common, &terms[i]));
+        common.is_blank &= terms[i]->type.is_blank || !terms[i]->type.type;
+    for (size_t i = 0; i < count; i++)
+        TRY(terms[i]->type.is_blank && !common.is_blank
+                ? term_new(self, evaluate_nulls, &common, &terms[i], 1, &terms[i])
+                : term_convert(self, &common, &terms[i]));
     return STATUS_OK;
 }
 

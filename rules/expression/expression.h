@@ -66,6 +66,8 @@ MUST_USE status expression_evaluate(const expression *self, expression_lane *lan
 MUST_USE status expression_fill(const expression *self, expression_lane *lane, batch *rows,
                                 struct faults *tolerant, column *to, error *err);
 
+/* Orders two values of one type that is not nested. NaN comes last. */
+int compare_values(const column *a, size_t a_row, const column *b, size_t b_row);
 /* Refuses a regular expression that the functions would refuse. */
 MUST_USE status pattern_count_groups(const char *text, size_t *count, error *err);
 /* Whether strftime() can have names in that language. */

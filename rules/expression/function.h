@@ -126,8 +126,6 @@ static inline status put_pick(const call *self, size_t item) {
 /* Sets a boolean, an exact number or a time by its integer, unless the type cannot hold it. */
 MUST_USE status put_exact(const call *self, size_t row, int128 value);
 MUST_USE status refuse_overflow(const call *self);
-/* Orders two values of one type that is not nested. NaN comes last. */
-int compare_values(const column *a, size_t a_row, const column *b, size_t b_row);
 /* The integer of a boolean, an exact number or a time. */
 int128 exact_at(const column *from, size_t row);
 /* The value of any number or boolean. */

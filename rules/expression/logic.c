@@ -156,7 +156,20 @@ static status build_joined(binder *self, const function *called, term **argument
     return STATUS_OK;
 }
 
+/* For columns without values, where any one type that they were given might not suit what follows.
+ */
+static status build_blank(binder *self, const function *called, term **arguments, size_t count,
+                          term **out) {
+    (void)self;
+    if (arguments[0]->type.is_blank && (!called->variant || arguments[count - 1]->type.is_blank))
+        *out = arguments[0];
+    return STATUS_OK;
+}
+
 const function logic_functions[] = {
+    {"-", "ss", .variant = true, .build = build_blank},
+    {"format|tz_convert", "sS", .build = build_blank},
+    {"tz_localize", "sN", .build = build_blank},
     {"and", NULL, .build = build_joined},
     {"or", NULL, .variant = 1, .build = build_joined},
     {"&", "bb", .build = build_joined},

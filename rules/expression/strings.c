@@ -1,4 +1,6 @@
 /* Functions of strings, with Python's meanings. Lengths and positions count characters. */
+#include <stdio.h>
+
 #include "core/utf8.h"
 #include "graph/graph.h"
 #include "rules/expression/function.h"
@@ -276,17 +278,24 @@ static status check_join(binder *self, term *made) {
 
 /* Prints with `variant` places, at least `factors[0]` wide, and with zeros if `factors[1]` is set.
  */
-static status format_number(const call *self, size_t row) {
+static status format_float(const call *self, size_t row) {
     const term *about = self->term;
-    int width = (int)about->factors[0];
-    buffer *to = &self->out->values;
-    if (self->in[0]->field->type == TYPE_INT64)
-        buffer_format(to, about->factors[1] ? "%0*lld" : "%*lld", width,
-                      (long long)integers_of(self->in[0])[row]);
-    else
-        buffer_format(to, about->factors[1] ? "%0*.*f" : "%*.*f", width, (int)about->variant,
-                      floats_of(self->in[0])[row]);
+    buffer_format(&self->out->values, about->factors[1] ? "%0*.*f" : "%*.*f",
+                  (int)about->factors[0], (int)about->variant, floats_of(self->in[0])[row]);
     return STATUS_OK;
+}
+
+/* A double would change the digits of a large integer, and the rounding of a decimal. */
+static status format_exact(binder *self, term *subject, long places, const char *padding,
+                           long width, term **out) {
+    char text[128];
+    phrase *body;
+    binder inner = *self;
+    inner.variables = &(variable){"x", subject};
+    snprintf(text, sizeof text, "str(round(x, %ld).astype('decimal(38,%ld)')).%s(%ld)", places,
+             places, padding, width);
+    TRY(parse_own(self, text, SYNTAX_PYTHON, &body));
+    return bind_phrase(&inner, body, out);
 }
 
 static status build_format(binder *self, const function *called, term **arguments, size_t count,
@@ -299,15 +308,20 @@ static status build_format(binder *self, const function *called, term **argument
     long width = is_digit(*end) ? strtol(end, &end, 10) : 0;
     long places = *end == '.' && is_digit(end[1]) ? strtol(end + 1, &end, 10) : -1;
     bool is_fixed = !strcmp(end, "f");
-    if (width > 100 || places > 100 || !type_is_number(type) ||
+    if (width > 100 || places > (type_is_float(type) ? 100 : DECIMAL_DIGITS) ||
+        !type_is_number(type) ||
         (!is_fixed && (places >= 0 || !type_is_integer(type) || (*end && strcmp(end, "d") != 0)))) {
         error_hint(self->err, "Numbers take formats such as '.2f', '8.3f' and '05d'.");
         return REFUSE(self, "%s has no format '%s'", type_excerpt(&arguments[0]->type).text,
                       excerpt_of(format, strlen(format)).text);
     }
-    TRY(term_convert(self, PLAIN_TYPE(is_fixed ? TYPE_FLOAT64 : TYPE_INT64), &arguments[0]));
+    places = !is_fixed ? 0 : places < 0 ? 6 : places;
+    if (!type_is_float(type))
+        return format_exact(self, arguments[0], places, *format == '0' ? "zfill" : "rjust", width,
+                            out);
+    TRY(term_convert(self, PLAIN_TYPE(TYPE_FLOAT64), &arguments[0]));
     TRY(term_call(self, called, arguments, count, out));
-    (*out)->variant = places < 0 ? 6 : places;
+    (*out)->variant = places;
     (*out)->factors[0] = width;
     (*out)->factors[1] = *format == '0';
     return STATUS_OK;
@@ -336,6 +350,7 @@ const function string_functions[] = {
     PAD("ljust", AT_END),
     PAD("center", AT_START | AT_END),
     DEFINED("zfill", "si", "x, width",
+            "None if width is None else "
             "x[:1] + x[1:].rjust(width - 1, '0') if x[:1] in ('+', '-') else x.rjust(width, '0')"),
     {"_has", "ss", 'b', has_part},
     DEFINED("in", "ss", "part, x", "_has(x, part)"),
@@ -359,6 +374,6 @@ const function string_functions[] = {
     DEFINED("split", "ssi", "x, sep, maxsplit=None", "_split(x, coalesce(maxsplit, -1), sep)"),
     {"join", "sl", 's', join, .prepare = check_join},
     DEFINED("join", "ls", "x, sep", "sep.join(x)"),
-    {"format", "*S", 's', format_number, .parameters = "x, spec=''", .build = build_format},
+    {"format", "*S", 's', format_float, .parameters = "x, spec=''", .build = build_format},
     {NULL},
 };

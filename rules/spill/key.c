@@ -2,11 +2,12 @@
 
 #include <math.h>
 
+#include "core/moment.h"
 #include "core/number.h"
+#include "core/powers.h"
 
 #define TOP_BIT ((uint64_t)1 << 63)
 #define EXACT_INTEGERS ((int64_t)1 << 53)
-#define SECONDS_A_DAY 86400
 
 /* Doubles tell all numbers of 15 digits apart. */
 #define SHORT_DIGITS_END 1000000000000000
@@ -47,7 +48,7 @@ static ALWAYS_INLINE bool word_of(type_id type, const column *from, size_t row, 
         return value <= EXACT_INTEGERS && value >= (type == TYPE_UINT64 ? 0 : -EXACT_INTEGERS);
     }
     if (style.by_value && type == TYPE_DATE)
-        value *= SECONDS_A_DAY;
+        value *= SECONDS_PER_DAY;
     *word = signed_word(type == TYPE_UINT64 ? (int64_t)((uint64_t)value ^ TOP_BIT) : value, style);
     return true;
 }
@@ -95,19 +96,13 @@ static void append_wide(buffer *to, int128 value) {
     append_word(to, __builtin_bswap64((uint64_t)value));
 }
 
-static int128 ten_to(int exponent) {
-    int128 power = 1;
-    while (exponent-- > 0)
-        power *= 10;
-    return power;
-}
-
 static double nearest_double(int128 digits, int scale) {
     uint128 size = digits < 0 ? -(uint128)digits : (uint128)digits;
     uint64_t bits = 0;
     bool near = false;
     if (!scale || size > UINT64_MAX || !digits_to_double((uint64_t)size, -scale, &bits, &near))
-        return scale ? (double)((long double)digits / (long double)ten_to(scale)) : (double)digits;
+        return scale ? (double)((long double)digits / (long double)power_of_ten_128(scale))
+                     : (double)digits;
     double value;
     memcpy(&value, &bits, sizeof value);
     return digits < 0 ? -value : value;
@@ -125,12 +120,12 @@ static void append_exact_number(buffer *to, int128 digits, int scale) {
         buffer_append_byte(to, (char)KEY_EXACT);
         return;
     }
-    int128 unit = ten_to(scale);
+    int128 unit = power_of_ten_128(scale);
     bool below =
         (long double)digits / (long double)unit < nearest || (!scale && digits < (int128)nearest);
     buffer_append_byte(to, (char)(below ? KEY_EXACT - 1 : KEY_EXACT + 1));
     append_wide(to, digits / unit);
-    append_wide(to, digits % unit * ten_to(DECIMAL_DIGITS - scale));
+    append_wide(to, digits % unit * power_of_ten_128(DECIMAL_DIGITS - scale));
 }
 
 static void append_any_unit(buffer *to, int64_t value, time_unit unit) {

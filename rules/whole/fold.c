@@ -2,6 +2,9 @@
 
 #include <math.h>
 
+#include "core/moment.h"
+#include "core/powers.h"
+#include "rules/expression/expression.h"
 #include "rules/spill/key.h"
 
 #define LEAST_TIDY_BYTES (256 * KIB)
@@ -212,20 +215,6 @@ static status add_totals(const fold *self, intake in, error *err) {
     return STATUS_OK;
 }
 
-static int compare_values(const column *a, size_t a_row, const column *b, size_t b_row) {
-    if (a->field->type == TYPE_DECIMAL) {
-        int128 mine = column_integer(a, a_row);
-        int128 other = column_integer(b, b_row);
-        return (mine > other) - (mine < other);
-    }
-    size_t a_size = 0;
-    size_t b_size = 0;
-    const char *a_bytes = column_bytes(a, a_row, &a_size);
-    const char *b_bytes = column_bytes(b, b_row, &b_size);
-    int sign = memcmp(a_bytes, b_bytes, SMALLER(a_size, b_size));
-    return sign ? sign : (a_size > b_size) - (a_size < b_size);
-}
-
 static ALWAYS_INLINE bool is_better(const fold *self, const pick *best, const column *values,
                                     size_t row, const uint64_t *words) {
     if (!(best->held | best->candidate))
@@ -350,7 +339,7 @@ status fold_add(fold *self, const column *values, const uint32_t *groups, size_t
 
 static status finish_sums(const fold *self, const total *totals, column *to, error *err) {
     type_id type = to->field->type;
-    const int128 decimal_end = (int128)10000000000000000000U * 10000000000000000000U;
+    const int128 decimal_end = power_of_ten_128(DECIMAL_DIGITS);
     int128 least = type == TYPE_DECIMAL ? 1 - decimal_end : type == TYPE_UINT64 ? 0 : INT64_MIN;
     int128 most = type == TYPE_DECIMAL  ? decimal_end - 1
                   : type == TYPE_UINT64 ? (int128)UINT64_MAX
@@ -370,7 +359,7 @@ static status finish_sums(const fold *self, const total *totals, column *to, err
 static status finish_means(const fold *self, const total *totals, column *to, error *err) {
     type_id type = self->type->type;
     long double unit = type == TYPE_DECIMAL ? powl(10, self->type->scale) : 1;
-    int128 factor = type == TYPE_DATE ? 86400 * unit_per_second(UNIT_MICROSECOND) : 1;
+    int128 factor = type == TYPE_DATE ? SECONDS_PER_DAY * unit_per_second(UNIT_MICROSECOND) : 1;
     for (size_t i = 0; i < to->length; i++) {
         total mine = totals[i];
         if (!mine.count) {
