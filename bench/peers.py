@@ -112,7 +112,7 @@ READERS: dict[str, dict[str, Callable[[str], Any]]] = {
     "fwf": {"pandas": pd.read_fwf},
     "xlsx": {"Polars": pl.read_excel, "pandas": pd.read_excel},
     "parquet": {"PyArrow": parquet.read_table},
-    "arrow": {"PyArrow": lambda path: ipc.open_file(pa.memory_map(path)).read_all()},
+    "arrow": {"PyArrow": lambda path: ipc.open_file(pa.OSFile(path)).read_all()},
     "arrows": {"Polars": pl.read_ipc_stream},
     "bson": {"PyMongo": lambda path: pl.DataFrame(bson.decode_all(Path(path).read_bytes()))},
     "h5": {"h5py": lambda path: pd.DataFrame(read_h5(path))},

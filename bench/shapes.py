@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 Random = np.random.Generator
 
@@ -95,17 +96,19 @@ def wide(rng: Random, count: int) -> pl.DataFrame:
 
 
 def nested(rng: Random, count: int) -> pl.DataFrame:
-    words = made_up_words(rng, 500)
-    inner = pl.Series(rng.normal(0, 9, count).round(2))
-    for level in range(10):
-        if level % 4 == 1:
-            lengths = pl.lit(pl.Series(rng.integers(0, 3, count)))
-            twice = pl.concat_list(inner, inner.shuffle(level))
-            inner = pl.select(twice.list.head(lengths)).to_series()
-        else:
-            number, tag = pl.Series(rng.integers(0, 999, count)), phrases(rng, count, words, 1)
-            inner = pl.select(pl.struct(n=number, tag=tag, child=inner)).to_series()
-    return pl.DataFrame({"id": np.arange(count), "tree": inner})
+    words = pa.array(made_up_words(rng, 500))
+
+    def level(depth: int, length: int) -> Any:
+        if depth == 10:
+            return pa.array(rng.normal(0, 9, length).round(2))
+        if depth % 4 == 1:
+            offsets = np.append(0, rng.integers(0, 3, length).cumsum())
+            return pa.ListArray.from_arrays(offsets, level(depth + 1, offsets[-1]))
+        number, tag = rng.integers(0, 999, length), words.take(rng.integers(0, 500, length))
+        members = [pa.array(number), tag, level(depth + 1, length)]
+        return pa.StructArray.from_arrays(members, ["n", "tag", "child"])
+
+    return pl.DataFrame({"id": np.arange(count), "tree": level(0, count)})
 
 
 class Shape(NamedTuple):
