@@ -1,5 +1,6 @@
 #include "core/json_text.h"
 
+#include "core/escape.h"
 #include "core/schema.h"
 #include "core/utf8.h"
 
@@ -62,7 +63,9 @@ const char *json_read_string(const char *at, const char *end, char **to, json_fa
         uint32_t code_point = 0;
         if (!(at = take_escape(at, end, &code_point, fault)))
             return NULL;
-        if (out)
+        if (out && code_point < 0x80)
+            *out++ = (char)code_point;
+        else if (out)
             out = utf8_encode(out, code_point);
     }
     *to = out;
@@ -180,9 +183,11 @@ bool json_minify(const char *text, size_t size, buffer *to) {
     return false;
 }
 
+/* What follows the backslash, for the bytes that have a short escape. */
+static const char letters[128] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
+                                  ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
+
 static char *print_escape(char *to, unsigned char byte) {
-    static const char letters[128] = {['"'] = '"',  ['\\'] = '\\', ['\b'] = 'b', ['\f'] = 'f',
-                                      ['\n'] = 'n', ['\r'] = 'r',  ['\t'] = 't'};
     store_64(to, load_64("\\u0000\0"));
     if (letters[byte]) {
         to[1] = letters[byte];
@@ -222,6 +227,38 @@ void json_append_string(buffer *to, const char *text, size_t size) {
     append_string(to, text, size, false);
 }
 
-void json_append_padded(buffer *to, const char *text, size_t size) {
+#if HAS_X86_VECTORS
+/* Needs room for the text twice. NULL if it has a byte without a short escape. */
+TARGET_AVX512 static char *put_string_avx512(char *to, const char *text, size_t size) {
+    const __m256i control_letters = _mm256_loadu_si256((const __m256i *)letters);
+    uint32_t awkward = 0;
+    *to++ = '"';
+    for (size_t done = 0; done < size; done += 32) {
+        size_t count = SMALLER(size - done, 32);
+        __m256i bytes = _mm256_loadu_si256((const __m256i *)(text + done));
+        uint32_t controls = _mm256_cmplt_epu8_mask(bytes, _mm256_set1_epi8(' '));
+        uint32_t escaped = controls | _mm256_cmpeq_epi8_mask(bytes, _mm256_set1_epi8('"')) |
+                           _mm256_cmpeq_epi8_mask(bytes, _mm256_set1_epi8('\\'));
+        bytes = _mm256_mask_permutexvar_epi8(bytes, controls, bytes, control_letters);
+        awkward |= _bzhi_u32(_mm256_testn_epi8_mask(bytes, bytes), (unsigned)count);
+        to = escape_avx512(to, bytes, count, escaped, '\\');
+    }
+    *to = '"';
+    return awkward ? NULL : to + 1;
+}
+#endif
+
+void json_append_padded(buffer *to, const char *text, size_t size, simd_level simd) {
+#if HAS_X86_VECTORS
+    char *end = simd == SIMD_AVX512 && to->size + 2 * size + 2 <= to->capacity
+                    ? put_string_avx512(to->data + to->size, text, size)
+                    : NULL;
+    if (end) {
+        to->size = (size_t)(end - to->data);
+        return;
+    }
+#else
+    (void)simd;
+#endif
     append_string(to, text, size, true);
 }

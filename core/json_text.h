@@ -51,6 +51,6 @@ MUST_USE bool json_minify(const char *text, size_t size, buffer *to);
 /* Appends the text in quotes, with escapes. Needs no padding. */
 void json_append_string(buffer *to, const char *text, size_t size);
 /* The same, and faster, for text that has padding. */
-void json_append_padded(buffer *to, const char *text, size_t size);
+void json_append_padded(buffer *to, const char *text, size_t size, simd_level simd);
 
 #endif

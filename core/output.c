@@ -7,6 +7,9 @@
 
 #define WRITEBACK_BYTES (16 * MIB)
 #define COPY_BYTES (256 * KIB)
+/* A system call costs about as much as copying this. */
+#define SMALL_BYTES (16 * KIB)
+#define GATHERED_BYTES (128 * KIB)
 
 typedef struct file_output {
     output base;
@@ -61,6 +64,21 @@ status output_open_descriptor(int descriptor, bool durable, output **out, error 
 int output_descriptor(const output *self) {
     const file_output *file = (const file_output *)self;
     return self->ops == &file_ops && file->durable ? file->descriptor : -1;
+}
+
+status output_flush(output *self, buffer *gathered, error *err) {
+    TRY(output_write_buffer(self, gathered, err));
+    gathered->size = 0;
+    return STATUS_OK;
+}
+
+status output_gather(output *self, buffer *gathered, const char *data, size_t size, error *err) {
+    if (size >= SMALL_BYTES) {
+        TRY(output_flush(self, gathered, err));
+        return output_write(self, data, size, err);
+    }
+    buffer_append(gathered, data, size);
+    return gathered->size < GATHERED_BYTES ? STATUS_OK : output_flush(self, gathered, err);
 }
 
 /* Lets the kernel copy between plain files, which shares their blocks where it can. Returns how

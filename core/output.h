@@ -46,6 +46,11 @@ static inline void output_close(output *self) {
 MUST_USE status output_open_descriptor(int descriptor, bool durable, output **out, error *err);
 /* The descriptor of a staged file, which may also be read and written at any offset; else -1. */
 int output_descriptor(const output *self);
+/* For many writes, some of them small: those wait in `gathered` until there are enough of them, or
+ * until output_flush(). */
+MUST_USE status output_gather(output *self, buffer *gathered, const char *data, size_t size,
+                              error *err);
+MUST_USE status output_flush(output *self, buffer *gathered, error *err);
 /* Writes the first `size` bytes of `from`, which must have that many. */
 MUST_USE status output_copy(const job *owner, output *self, input *from, uint64_t size, error *err);
 

@@ -4,6 +4,7 @@
 #include "core/moment.h"
 #include "core/number_print.h"
 #include "core/print_avx512.h"
+#include "core/row_walk.h"
 
 static ALWAYS_INLINE char *print_value(char *to, const column *self, type_id type,
                                        const char *values, size_t row, day_cache *cache) {
@@ -45,8 +46,9 @@ static ALWAYS_INLINE uint64_t start_rows(column *self, size_t first, size_t coun
 #else
     (void)vectors;
 #endif
-    for (uint64_t nulls = low_bits(count) & ~valid; nulls; nulls &= nulls - 1)
-        column_cells(self)[first + (size_t)__builtin_ctzll(nulls)] = (cell){0, CELL_NULL};
+    cell *cells = column_cells(self) + first;
+    for (size_t i = 0; valid != low_bits(count) && i < count; i++)
+        cells[i] = (cell){0, CELL_NULL};
     return valid;
 }
 
@@ -77,7 +79,9 @@ static ALWAYS_INLINE bool print_values(column *self, type_id type, bool vectors)
 }
 
 static bool print_fixed(column *self, simd_level simd) {
-    bool vectors = simd == SIMD_AVX512 && prints_with_avx512(self->field);
+    /* Vectors take as long for a null as for a value. */
+    bool vectors = simd == SIMD_AVX512 && prints_with_avx512(self->field) &&
+                   self->null_count <= self->length - self->length / 8;
     switch (self->field->type) {
     case TYPE_INT32:
         return print_values(self, TYPE_INT32, vectors);
@@ -93,11 +97,9 @@ static bool print_fixed(column *self, simd_level simd) {
 }
 
 static void mark_nulls(column *self) {
-    for (size_t row = 0; self->null_count && row < self->length; row += 64)
-        for (uint64_t nulls =
-                 ~load_64(self->validity.data + row / 8) & low_bits(self->length - row);
-             nulls; nulls &= nulls - 1)
-            column_cells(self)[row + (size_t)__builtin_ctzll(nulls)].size = CELL_NULL;
+    cell *cells = column_cells(self);
+    for (row_walk nulls = rows_with_nulls(self); row_walk_next(&nulls);)
+        cells[nulls.row].size = CELL_NULL;
 }
 
 /* All cells share the two words. */
@@ -141,9 +143,17 @@ static void point_at_values(column *self) {
     const int32_t *offsets = column_offsets(self);
     cell *cells = column_cells(self);
     size_t length = self->length;
-    for (size_t row = 0; row < length; row++)
-        cells[row] = (cell){(uint32_t)offsets[row], offsets[row + 1] - offsets[row]};
-    mark_nulls(self);
+    if (self->null_count <= length / 2) {
+        for (size_t row = 0; row < length; row++)
+            cells[row] = (cell){(uint32_t)offsets[row], offsets[row + 1] - offsets[row]};
+        mark_nulls(self);
+    } else {
+        for (size_t row = 0; row < length; row++)
+            cells[row] = (cell){0, CELL_NULL};
+        for (row_walk at = rows_with_values(self); row_walk_next(&at);)
+            cells[at.row] =
+                (cell){(uint32_t)offsets[at.row], offsets[at.row + 1] - offsets[at.row]};
+    }
     self->text = self->values.data;
 }
 

@@ -53,6 +53,15 @@ static size_t find_non_finite(const column *self) {
     return self->length;
 }
 
+/* Where the strings lie side by side, one look at them all is quicker than one at each. */
+static bool needs_no_escapes(const column *strings) {
+    const buffer *bytes = &strings->values;
+    for (size_t at = 0; strings->text == bytes->data && at < bytes->size; at += 32)
+        if (json_specials(bytes->data + at) & low_bits(bytes->size - at))
+            return false;
+    return strings->text == bytes->data;
+}
+
 static status plan_leaf(printer *self, column *leaf, bool is_key, plan *out, error *err) {
     type_id type = leaf->field->type;
     TRY(column_print(leaf, self->owner, err));
@@ -61,7 +70,7 @@ static status plan_leaf(printer *self, column *leaf, bool is_key, plan *out, err
     if (type == TYPE_TIMESTAMP)
         out->style = STYLE_TIMESTAMP;
     else if (type == TYPE_STRING || is_key)
-        out->style = STYLE_STRING;
+        out->style = needs_no_escapes(leaf) ? STYLE_QUOTED : STYLE_STRING;
     else
         out->style = type == TYPE_BINARY || type_is_temporal(type) ? STYLE_QUOTED : STYLE_BARE;
     size_t row = type_is_float(type) && !is_key ? find_non_finite(leaf) : leaf->length;
@@ -124,20 +133,22 @@ static void measure(const field *type, size_t *plan_count, size_t *lead_bytes) {
 
 /* Each of these returns the end of what it wrote, or NULL if there is no memory. */
 
-static char *put_escaped(buffer *to, char *at, const char *text, size_t size) {
+static char *put_escaped(const printer *self, char *at, const char *text, size_t size) {
+    buffer *to = self->to;
     to->size = (size_t)(at - to->data);
-    json_append_padded(to, text, size);
+    json_append_padded(to, text, size, self->owner->simd);
     return to->failed ? NULL : buffer_room(to, to->data + to->size, SLACK_BYTES);
 }
 
-static ALWAYS_INLINE char *put_string(buffer *to, char *at, const char *text, size_t size) {
+static ALWAYS_INLINE char *put_string(const printer *self, char *at, const char *text,
+                                      size_t size) {
     *at = '"';
     for (size_t done = 0;; done += 32) {
         uint32_t specials = json_specials(text + done);
         memcpy(at + 1 + done, text + done, 32);
         bool last = size - done <= 32;
         if (UNLIKELY(last ? specials & (((uint64_t)1 << (size - done)) - 1) : specials))
-            return put_escaped(to, at, text, size);
+            return put_escaped(self, at, text, size);
         if (last)
             break;
     }
@@ -167,7 +178,7 @@ static ALWAYS_INLINE char *put_member(const printer *self, buffer *to, const pla
     if (LIKELY(kind == STYLE_BARE))
         return copy_padded(at, text, size);
     if (kind == STYLE_STRING)
-        return put_string(to, at, text, size);
+        return put_string(self, at, text, size);
     if (UNLIKELY(kind == STYLE_NON_FINITE)) {
         if (is_digit(text[size - 1]))
             return copy_padded(at, text, size);

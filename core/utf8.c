@@ -100,6 +100,30 @@ size_t utf8_valid_size(const char *text, size_t size, simd_level level) {
     return start + valid_size_portable(text + start, size - start);
 }
 
+static bool is_ascii(const char *text, size_t size) {
+    char any = 0;
+    for (size_t at = 0; at < size && !(any & 0x80); at += 4 * KIB)
+        for (size_t i = at, stop = SMALLER(size, at + 4 * KIB); i < stop; i++)
+            any = (char)(any | text[i]);
+    return !(any & 0x80);
+}
+
+/* The values are valid if they are so together, and none starts within a character. */
+size_t utf8_find_invalid(const char *text, const int32_t *offsets, size_t count, simd_level level) {
+    size_t size = (size_t)(offsets[count] - offsets[0]);
+    if (is_ascii(text + offsets[0], size))
+        return count;
+    bool doubtful = utf8_valid_size(text + offsets[0], size, level) < size;
+    for (size_t i = 1; i < count; i++)
+        doubtful |= (text[offsets[i]] & 0xC0) == 0x80;
+    for (size_t i = 0; doubtful && i < count; i++) {
+        size = (size_t)(offsets[i + 1] - offsets[i]);
+        if (utf8_valid_size(text + offsets[i], size, level) < size)
+            return i;
+    }
+    return count;
+}
+
 char *utf8_encode(char *to, uint32_t code_point) {
     static const unsigned char leads[] = {0x00, 0xC0, 0xE0, 0xF0};
     int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);

@@ -1,6 +1,6 @@
 #include "converters/arrow/export.h"
 
-#include "core/simd.h"
+#include "core/row_walk.h"
 
 static const char *unwritable_feature(const layout *form, const field *type) {
     if (form->kind == LAYOUT_INDICES)
@@ -49,17 +49,28 @@ static void trim_bits(buffer *bits, size_t count) {
         bits->data[count / 8] = (char)(bits->data[count / 8] & low_bits(count % 8));
 }
 
+static ALWAYS_INLINE void clear_nulls_of_width(column *self, size_t width) {
+    char *values = self->values.data;
+    size_t done = 0;
+    if (self->null_count <= self->length - self->length / 8) {
+        for (row_walk nulls = rows_with_nulls(self); row_walk_next(&nulls);)
+            memset(values + nulls.row * width, 0, width);
+        return;
+    }
+    for (row_walk kept = rows_with_values(self); row_walk_next(&kept); done = kept.row + 1)
+        memset(values + done * width, 0, (kept.row - done) * width);
+    memset(values + done * width, 0, (self->length - done) * width);
+}
+
 /* A null's value is whatever was in memory, which must not get into a file. */
 static void clear_null_values(column *self) {
     size_t width = type_width(self->field->type);
-    for (size_t row = 0; self->null_count && row < self->length; row += 64) {
-        uint64_t valid = load_64(self->validity.data + row / 8);
-        if (!width)
-            store_64(self->values.data + row / 8, load_64(self->values.data + row / 8) & valid);
-        for (uint64_t nulls = ~valid & low_bits(self->length - row); width && nulls;
-             nulls &= nulls - 1)
-            memset(self->values.data + (row + (size_t)__builtin_ctzll(nulls)) * width, 0, width);
-    }
+    for (size_t at = 0; !width && self->null_count && at < (self->length + 7) / 8; at++)
+        self->values.data[at] = (char)(self->values.data[at] & self->validity.data[at]);
+    if (width == 8)
+        clear_nulls_of_width(self, 8); /* a constant size needs no call */
+    else if (width)
+        clear_nulls_of_width(self, width);
 }
 
 static void replace_buffer(buffer *old, buffer fresh) {

@@ -3,7 +3,7 @@
 #define FIRST_SLICE_ROWS 1024
 #define LIMIT_SLICE_ROWS 65536
 /* Each array of a slice costs a few reads, so wide tables get larger slices. */
-#define ARRAY_BYTES (4 * KIB)
+#define ARRAY_BYTES (16 * KIB)
 /* What a column takes even without rows. */
 #define COLUMN_BYTES (sizeof(column) + 4 * (size_t)BUFFER_PADDING)
 

@@ -6,6 +6,7 @@
 #include "core/parse.h"
 #include "core/powers.h"
 #include "core/print.h"
+#include "core/row_walk.h"
 #include "core/utf8.h"
 
 /* Views that point within this much of one buffer are served by one read. */
@@ -107,15 +108,12 @@ static status read_fixed(slicer *self, const layout *form, span rows, column *to
 /* Arrow lets a null cover bytes, and we do not. */
 static void drop_null_bytes(column *self) {
     int32_t *offsets = column_offsets(self);
-    int32_t covered = 0;
-    for (size_t row = 0; self->null_count && row < self->length; row += 64)
-        for (uint64_t nulls =
-                 ~load_64(self->validity.data + row / 8) & low_bits(self->length - row);
-             nulls; nulls &= nulls - 1) {
-            size_t at = row + (size_t)__builtin_ctzll(nulls);
-            covered |= offsets[at + 1] - offsets[at];
-        }
-    if (!covered)
+    /* Whichever rows are fewer are added up. */
+    bool of_values = self->null_count > self->length / 2;
+    size_t covered = 0;
+    for (row_walk at = (of_values ? rows_with_values : rows_with_nulls)(self); row_walk_next(&at);)
+        covered += (size_t)(offsets[at.row + 1] - offsets[at.row]);
+    if (covered == (of_values ? self->values.size : 0))
         return;
     int32_t start = 0;
     for (size_t row = 0; row < self->length; row++) {
@@ -195,21 +193,13 @@ static status read_views(slicer *self, const layout *form, span rows, column *to
     return STATUS_OK;
 }
 
-static status check_utf8(const slicer *self, column *text, error *err) {
-    const int32_t *offsets = column_offsets(text);
-    char *bytes = text->values.data;
-    size_t size = text->values.size;
-    /* Text that is valid as a whole may still be parted in the midst of a character. */
-    bool parted = false;
-    bytes[size] = 0;
-    for (size_t row = 1, length = text->length; row < length; row++)
-        parted |= (bytes[offsets[row]] & 0xC0) == 0x80;
-    if (!parted && utf8_valid_size(bytes, size, self->owner->simd) == size)
+static status check_utf8(const slicer *self, const column *text, error *err) {
+    size_t row =
+        utf8_find_invalid(text->values.data, column_offsets(text), text->length, self->owner->simd);
+    if (row == text->length)
         return STATUS_OK;
-    size_t row = 0;
+    size_t size;
     const char *value = column_bytes(text, row, &size);
-    while (utf8_valid_size(value, size, SIMD_PORTABLE) == size)
-        value = column_bytes(text, ++row, &size);
     err->row = row + 1;
     return FAIL(err, STATUS_DATA, "'%s' is not UTF-8", excerpt_of(value, size).text);
 }

@@ -8,7 +8,9 @@
 #include "graph/stage.h"
 
 #define RECORD_BATCH_ROWS 65536
-#define RECORD_BATCH_BYTES (16 * MIB)
+/* Two batches stay in cache and keep their buffers, unless the table has many columns. */
+#define RECORD_BATCH_BYTES (2 * MIB)
+#define ARRAY_BYTES (16 * KIB)
 #define ALIGNMENT_BYTES 64
 
 _Static_assert(ALIGNMENT_BYTES <= BUFFER_PADDING, "buffers are padded in place");
@@ -38,6 +40,7 @@ typedef struct arrow_writer {
     size_t part_count;
     size_t parts_written;
     buffer metadata;
+    buffer gathered;
 } arrow_writer;
 
 static buffer **parts_of(const arrow_writer *self) {
@@ -93,7 +96,8 @@ static status writer_start(void *state, const field *schema, error *err) {
     arrow_writer *self = state;
     const field *existing = self->context->existing_schema;
     TRY(existing ? conform_check(schema, existing, err) : make_schema(self, schema, err));
-    self->limit_bytes = SMALLER(RECORD_BATCH_BYTES, self->context->job->memory_bytes / 16);
+    self->limit_bytes = SMALLER(LARGER(RECORD_BATCH_BYTES, field_leaf_count(schema) * ARRAY_BYTES),
+                                self->context->job->memory_bytes / 16);
     size_t fitting_rows = self->limit_bytes / export_row_bytes(self->root);
     self->limit_rows = LARGER(SMALLER(fitting_rows, RECORD_BATCH_ROWS), 1);
     TRY(column_init(&self->filling, existing ? existing : schema, err));
@@ -138,10 +142,11 @@ static status drain(arrow_writer *self, size_t wanted_bytes, error *err) {
         if (!part->size)
             continue;
         memset(part->data + part->size, 0, ALIGNMENT_BYTES);
-        TRY(output_write(self->context->output, part->data, aligned(part->size), err));
+        TRY(output_gather(self->context->output, &self->gathered, part->data, aligned(part->size),
+                          err));
         done += part->size;
     }
-    return STATUS_OK;
+    return output_flush(self->context->output, &self->gathered, err);
 }
 
 static status export_task(void *context, size_t index, size_t thread, error *err) {
@@ -298,6 +303,7 @@ static void writer_close(void *state) {
     buffer_release(&self->listing.parts);
     buffer_release(&self->listing.variadic_counts);
     buffer_release(&self->metadata);
+    buffer_release(&self->gathered);
     buffer_release(&self->blocks);
     buffer_release(&self->schema_message);
     arrow_schema_release(&self->parsed);

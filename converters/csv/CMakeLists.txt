@@ -1,2 +1,2 @@
 into_built_in(dialect.c format.c header.c irregular.c notes.c reader.c records.c regular.c
-              scan.c separator.c writer.c)
+              scan.c separator.c rows.c writer.c)

@@ -41,6 +41,7 @@ static ALWAYS_INLINE bool scan(csv_scan *self, csv_marks marks, const passage *f
     uint32_t field_count = 0;
     carries before = {.boundary = 1};
     uint64_t any_quotes = 0;
+    uint64_t any_doubled = 0;
     for (size_t at = LEAD_BYTES; at < end;) {
         if (!(ends = room_in(&self->ends, ends)) || !(lines = room_in(&self->lines, lines)) ||
             !(doubles = room_in(&self->doubles, doubles)))
@@ -66,9 +67,12 @@ static ALWAYS_INLINE bool scan(csv_scan *self, csv_marks marks, const passage *f
             before = (carries){(uint64_t)((int64_t)inside >> 63), separators >> 63, closing >> 63,
                                carriages >> 63};
             any_quotes |= quotes;
-            for (uint64_t doubled = opening & after_closing; UNLIKELY(doubled);
-                 doubled &= doubled - 1)
-                *doubles++ = (uint32_t)at + (uint32_t)__builtin_ctzll(doubled);
+            uint64_t doubled = opening & after_closing;
+            /* Once there are any, the branch need not be guessed anew for each block. */
+            if ((any_doubled |= doubled)) {
+                emit(doubles, (uint32_t)at, doubled, __builtin_popcountll(doubled));
+                doubles += __builtin_popcountll(doubled);
+            }
 
             int count = __builtin_popcountll(separators);
             emit(ends, (uint32_t)at, separators, count);

@@ -1,5 +1,5 @@
 /* Writes cells as CSV. Columns that come without cells are printed first. */
-#include "converters/csv/csv.h"
+#include "converters/csv/rows.h"
 #include "converters/text/append.h"
 #include "converters/text/encoding.h"
 #include "converters/text/typing.h"
@@ -17,21 +17,9 @@ typedef struct csv_output {
     bool begun;
 } csv_output;
 
-typedef enum style {
-    STYLE_ABSENT,
-    STYLE_BARE,
-    STYLE_TIMESTAMP,
-    STYLE_TEXT
-} style;
-
-typedef struct plan {
-    style style;
-    const cell *cells;
-    const char *text;
-} plan;
-
 typedef struct output_lane {
     buffer plans;
+    buffer blanks; /* empty cells, for the columns of the file that the rows lack */
     buffer text;
 } output_lane;
 
@@ -61,33 +49,6 @@ static status csv_open(void *state, writing *context, error *err) {
     return csv_marks_of(context->target, &self->dialect.marks, err);
 }
 
-/* Beyond what CSV demands, quotes go around what could mislead a reader that detects the dialect.
- */
-static bool could_mislead(const char *text, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        if (text[i] && strchr(SEPARATORS, text[i]))
-            return true;
-    return size && (*text == '\'' || *text == ' ');
-}
-
-static status append_field(const csv_marks marks, buffer *to, const char *text, size_t size,
-                           bool prefer_quotes, error *err) {
-    bool needs_quotes = !size;
-    for (size_t i = 0; i < size && !needs_quotes; i++)
-        needs_quotes = text[i] == marks.delimiter || text[i] == marks.quote || text[i] == '\n' ||
-                       text[i] == '\r';
-    if (marks.quote != NO_MARK && (needs_quotes || prefer_quotes))
-        buffer_append_quoted(to, text, size, marks.quote);
-    else if (!needs_quotes)
-        buffer_append(to, text, size);
-    else {
-        error_hint(err, "Leave out --quote none.");
-        return FAIL(err, STATUS_UNFIT, "'%s' cannot be written without quotes",
-                    excerpt_of(text, size).text);
-    }
-    return buffer_status(to, err);
-}
-
 /* A spreadsheet would run such text. An apostrophe before it keeps it text. */
 static bool is_formula(const char *text, size_t size) {
     size_t at = 0;
@@ -106,15 +67,16 @@ static bool is_odd_name(const char *name, size_t size, bool alone) {
                      SMALLER(size, LONGEST_RESPELT), &plain, &read);
     return !(read.seen & (SEEN_TEXT | SEEN_NULL_WORD)) || strchr("#' \xEF", *name) ||
            name[size - 1] == ' ' || spells(name, SMALLER(size, 4), "sep=") ||
-           (alone && strchr(name, ' ')) || could_mislead(name, size);
+           (alone && strchr(name, ' ')) || strpbrk(name, SEPARATORS);
 }
 
 static status print_name(csv_output *self, const char *name, bool alone, error *err) {
     char *shown =
         memory_format("%s%s", self->for_excel && is_formula(name, strlen(name)) ? "'" : "", name);
-    status result = shown ? append_field(self->dialect.marks, &self->header, shown, strlen(shown),
-                                         is_odd_name(shown, strlen(shown), alone), err)
-                          : FAIL_MEMORY(err);
+    status result = shown
+                        ? csv_append_field(self->dialect.marks, &self->header, shown, strlen(shown),
+                                           is_odd_name(shown, strlen(shown), alone), err)
+                        : FAIL_MEMORY(err);
     memory_free(shown);
     return result;
 }
@@ -240,8 +202,8 @@ static status reprint(column *from, const char *format, error *err) {
     return buffer_status(&text, err);
 }
 
-static status plan_column(const csv_output *self, column *from, const evidence *in_file, plan *out,
-                          error *err) {
+static status plan_column(const csv_output *self, column *from, const evidence *in_file,
+                          printed_column *out, error *err) {
     type_id type = from->field->type;
     status result = column_print_flat(from, self->context->job, err);
     if (result)
@@ -259,113 +221,12 @@ static status plan_column(const csv_output *self, column *from, const evidence *
     bool bare = type < TYPE_STRING && !format && !with_comma &&
                 strchr(SEPARATORS, self->dialect.marks.delimiter) &&
                 strchr("\"'\xFF", self->dialect.marks.quote);
-    *out = (plan){!bare                    ? STYLE_TEXT
-                  : type == TYPE_TIMESTAMP ? STYLE_TIMESTAMP
-                                           : STYLE_BARE,
-                  column_cells(from), from->text};
-    return STATUS_OK;
-}
-
-/* Copies the text, and tells whether it may stand without quotes. */
-static ALWAYS_INLINE bool copy_if_plain(char *to, const char *text, size_t size, bytes16 delimiter,
-                                        bytes16 quote, bool *has_quote) {
-    uint64_t marks = 0;
-    uint64_t quotes = 0;
-    for (size_t done = 0;; done += 32) {
-        bytes16 low = bytes16_load(text + done);
-        bytes16 high = bytes16_load(text + done + 16);
-        memcpy(to + done, &low, 16);
-        memcpy(to + done + 16, &high, 16);
-        uint64_t present = ((uint64_t)1 << SMALLER(size - done, 32)) - 1;
-        marks |=
-            (bytes16_mask((bytes16)((low == delimiter) | (low == '\n') | (low == '\r'))) |
-             bytes16_mask((bytes16)((high == delimiter) | (high == '\n') | (high == '\r'))) << 16) &
-            present;
-        quotes |=
-            (bytes16_mask((bytes16)(low == quote)) | bytes16_mask((bytes16)(high == quote)) << 16) &
-            present;
-        if (size - done <= 32)
-            break;
-    }
-    *has_quote = quotes;
-    /* Bare, these could pass for padding and for another quote. */
-    return !(marks | quotes) && size && *text != ' ' && *text != '\'';
-}
-
-/* Needs room for the text twice. */
-static ALWAYS_INLINE char *put_doubling(char *at, const char *text, size_t size, char mark) {
-    *at++ = mark;
-    while (size) {
-        size_t count = SMALLER(size, 32);
-        uint32_t quotes =
-            (bytes16_mask((bytes16)(bytes16_load(text) == (unsigned char)mark)) |
-             bytes16_mask((bytes16)(bytes16_load(text + 16) == (unsigned char)mark)) << 16) &
-            (uint32_t)low_bits(count);
-        memcpy(at, text, 32);
-        count = quotes ? (size_t)__builtin_ctz(quotes) + 1 : count;
-        at[count] = mark;
-        at += count + (quotes != 0);
-        text += count;
-        size -= count;
-    }
-    *at = mark;
-    return at + 1;
-}
-
-/* Returns the end of the field, or NULL with the error set. */
-static char *put_awkward(const csv_output *self, buffer *to, char *at, const char *text,
-                         size_t size, error *err) {
-    to->size = (size_t)(at - to->data);
-    if (append_field(self->dialect.marks, to, text, size,
-                     self->count > 1 || could_mislead(text, size), err))
-        return NULL;
-    return to->data + to->size;
-}
-
-static status put_rows(const csv_output *self, const plan *plans, const batch *rows, buffer *to,
-                       error *err) {
-    csv_marks marks = self->dialect.marks;
-    bytes16 delimiter = (bytes16){0} + (unsigned char)marks.delimiter;
-    bytes16 quote = (bytes16){0} + (unsigned char)marks.quote;
-    bool carriage = *self->dialect.line_end == '\r';
-    bool alone = self->count == 1;
-    const plan *stop = plans + self->count;
-    char *at = to->data;
-    for (size_t row = 0; row < rows->length; row++) {
-        for (const plan *how = plans; how < stop; how++) {
-            cell value = how->style == STYLE_ABSENT ? (cell){0, CELL_NULL} : how->cells[row];
-            size_t size = (size_t)LARGER(value.size, 0);
-            const char *text = how->text + value.start;
-            if (UNLIKELY(!(at = buffer_room(to, at, size + 4))))
-                return FAIL_MEMORY(err);
-            bool has_quote = false;
-            if (how->style != STYLE_TEXT) {
-                copy_padded(at, text, size);
-                if (how->style == STYLE_TIMESTAMP)
-                    timestamp_set_mark(at, ' ');
-                at += size;
-            } else if (value.size == CELL_NULL ||
-                       LIKELY(copy_if_plain(at, text, size, delimiter, quote, &has_quote) &&
-                              !alone)) {
-                at += size;
-            } else if (!has_quote && !alone && marks.quote != NO_MARK) {
-                *at = marks.quote;
-                at = copy_padded(at + 1, text, size);
-                *at++ = marks.quote;
-            } else if (!alone && marks.quote != NO_MARK &&
-                       at + 2 * size + 4 <= to->data + to->capacity) {
-                at = put_doubling(at, text, size, marks.quote);
-            } else if (!(at = put_awkward(self, to, at, text, size, err))) {
-                error_at_cell(err, row, rows->field->children[self->sources[how - plans]].name);
-                return err->code;
-            }
-            *at++ = marks.delimiter;
-        }
-        at[-1] = '\r';
-        at += carriage;
-        at[-1] = '\n';
-    }
-    to->size = (size_t)(at - to->data);
+    bare |=
+        type == TYPE_STRING && self->count > 1 && csv_needs_no_quotes(from, self->dialect.marks);
+    *out = (printed_column){!bare                    ? STYLE_TEXT
+                            : type == TYPE_TIMESTAMP ? STYLE_TIMESTAMP
+                                                     : STYLE_BARE,
+                            column_cells(from), from->text, from->field->name};
     return STATUS_OK;
 }
 
@@ -376,17 +237,22 @@ static status csv_encode(void *state, void *lane, batch *rows, error *err) {
     if (!self->count)
         return FAIL(err, STATUS_UNFIT, "CSV cannot hold rows that have no columns");
     buffer_reset(&mine->text);
-    if (!buffer_resize(&mine->plans, self->count * sizeof(plan)) || !buffer_reserve(&mine->text, 0))
+    if (!buffer_resize(&mine->plans, self->count * sizeof(printed_column)))
         return FAIL_MEMORY(err);
-    plan *plans = (plan *)mine->plans.data;
+    mine->blanks.size = 0;
+    if (self->count > rows->child_count)
+        buffer_append_repeated(&mine->blanks, 0, rows->length * sizeof(cell));
+    TRY(buffer_status(&mine->blanks, err));
+    printed_column *plans = (printed_column *)mine->plans.data;
     for (size_t i = 0; i < self->count; i++) {
         if (self->sources[i] == NAME_ABSENT)
-            plans[i] = (plan){STYLE_ABSENT, NULL, nothing};
+            plans[i] = (printed_column){STYLE_BARE, (const cell *)mine->blanks.data, nothing};
         else
             TRY(plan_column(self, &rows->children[self->sources[i]], spelling_in_file(self, i),
                             &plans[i], err));
     }
-    return put_rows(self, plans, rows, &mine->text, err);
+    return csv_put_rows(&(printed_rows){&self->dialect, plans, self->count, rows->length},
+                        self->context->job->simd, &mine->text, err);
 }
 
 /* Writes what comes before the rows, if that is still to do. */
@@ -416,6 +282,7 @@ static status csv_end(void *state, error *err) {
 
 static void csv_release(void *lane) {
     buffer_release(&((output_lane *)lane)->plans);
+    buffer_release(&((output_lane *)lane)->blanks);
     buffer_release(&((output_lane *)lane)->text);
 }
 

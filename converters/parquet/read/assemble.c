@@ -105,28 +105,41 @@ static status set_offsets(const assembly *self, nesting levels, column *list, er
 }
 
 /* Moves `count` leading values to the rows that are not null. It goes backwards, so that none is
- * overwritten before it has moved. A null gets the value before it, which is what offsets need. */
-static ALWAYS_INLINE void spread(char *values, size_t width, size_t count, const column *to) {
-    const char *validity = to->validity.data;
-    size_t row = to->length;
-    for (; row > count && count; count -= bit_get(validity, row))
-        memmove(values + --row * width, values + (count - 1) * width, width);
-    if (!count)
-        memset(values, 0, row * width);
+ * overwritten before it has moved. If it `fills`, a null gets the value before it, which is what
+ * offsets need. */
+static ALWAYS_INLINE void spread(char *values, size_t width, bool fills, size_t count,
+                                 const column *to) {
+    size_t done = to->length;
+    for (size_t word = (to->length + 63) / 64; word-- > 0 && done > count;) {
+        uint64_t valid = load_64(to->validity.data + 8 * word) & low_bits(to->length - 64 * word);
+        while (valid) {
+            size_t bit = 63 - (size_t)__builtin_clzll(valid);
+            size_t row = 64 * word + bit;
+            char value[sizeof(int128)];
+            memcpy(value, values + --count * width, width);
+            memcpy(values + row * width, value, width);
+            for (size_t null = row + 1; fills && null < done; null++)
+                memcpy(values + null * width, value, width);
+            valid ^= (uint64_t)1 << bit;
+            done = row;
+        }
+    }
+    if (fills && !count)
+        memset(values, 0, done * width);
 }
 
 static void spread_values(size_t count, column *to) {
     type_id type = to->field->type;
     if (type_is_bytes(type))
-        spread(to->offsets.data + sizeof(int32_t), sizeof(int32_t), count, to);
+        spread(to->offsets.data + sizeof(int32_t), sizeof(int32_t), true, count, to);
     else if (type == TYPE_BOOL)
-        spread(to->values.data, 1, count, to);
+        spread(to->values.data, 1, false, count, to);
     else if (type_width(type) == 8)
-        spread(to->values.data, 8, count, to);
+        spread(to->values.data, 8, false, count, to);
     else if (type_width(type) == 4)
-        spread(to->values.data, 4, count, to);
+        spread(to->values.data, 4, false, count, to);
     else
-        spread(to->values.data, type_width(type), count, to);
+        spread(to->values.data, type_width(type), false, count, to);
 }
 
 static void pack_booleans(column *to) {

@@ -138,31 +138,19 @@ static void print_uuids(const stored_values *from, column *to) {
     }
 }
 
-/* The values are valid if they are so together, and none starts within a character. */
-static status check_utf8(const stored_values *from, simd_level simd, error *err) {
-    if (!from->count)
+static status check_utf8(const column *text, size_t count, simd_level simd, error *err) {
+    size_t index = utf8_find_invalid(text->values.data, column_offsets(text), count, simd);
+    if (index == count)
         return STATUS_OK;
-    const char *start = value_at(from, 0).data;
-    byte_span last = value_at(from, from->count - 1);
-    const char *end = last.data + last.size;
-    bool doubtful = utf8_valid_size(start, (size_t)(end - start), simd) < (size_t)(end - start);
-    int8_t least = 0;
-    for (size_t i = 0; i < from->count; i++)
-        least = SMALLER(least, (int8_t)*value_at(from, i).data);
-    doubtful |= least < (int8_t)0xC0;
-    for (size_t i = 0; doubtful && i < from->count; i++) {
-        byte_span value = value_at(from, i);
-        if (utf8_valid_size(value.data, value.size, simd) == value.size)
-            continue;
-        err->row = i + 1;
-        error_hint(err, "Leave the column out with --columns.");
-        return FAIL(err, STATUS_DATA, "the string '%s' is not UTF-8",
-                    excerpt_of(value.data, value.size).text);
-    }
-    return STATUS_OK;
+    size_t size;
+    const char *value = column_bytes(text, index, &size);
+    err->row = index + 1;
+    error_hint(err, "Leave the column out with --columns.");
+    return FAIL(err, STATUS_DATA, "the string '%s' is not UTF-8", excerpt_of(value, size).text);
 }
 
 static status minify_documents(const stored_values *from, column *to, error *err) {
+    to->values.size = 0;
     for (size_t i = 0; i < from->count; i++) {
         byte_span value = value_at(from, i);
         if (!json_minify(value.data, value.size, &to->values) && !to->values.failed) {
@@ -172,7 +160,7 @@ static status minify_documents(const stored_values *from, column *to, error *err
         }
         column_offsets(to)[i + 1] = (int32_t)to->values.size;
     }
-    return STATUS_OK;
+    return column_status(to, err);
 }
 
 status convert_values(const slice *from, const leaf_layout *about, simd_level simd, column *to,
@@ -186,13 +174,13 @@ status convert_values(const slice *from, const leaf_layout *about, simd_level si
         return FAIL_MEMORY(err);
     if (!type_is_bytes(type))
         return convert_fixed(&stored, about, to, err);
-    if (type != TYPE_BINARY && !to->field->annotation)
-        TRY(check_utf8(&stored, simd, err));
-    if (type == TYPE_JSON)
-        TRY(minify_documents(&stored, to, err));
-    else if (to->field->annotation)
+    if (to->field->annotation) {
         print_uuids(&stored, to);
-    else
-        copy_arrays(&stored, to);
-    return column_status(to, err);
+        return column_status(to, err);
+    }
+    copy_arrays(&stored, to);
+    TRY(column_status(to, err));
+    if (type != TYPE_BINARY)
+        TRY(check_utf8(to, stored.count, simd, err));
+    return type == TYPE_JSON ? minify_documents(&stored, to, err) : STATUS_OK;
 }

@@ -1,9 +1,5 @@
 #include "converters/parquet/write/outbox.h"
 
-/* A system call costs about as much as copying this. */
-#define SMALL_BYTES (16 * KIB)
-#define GATHERED_BYTES (128 * KIB)
-
 void outbox_add(outbox *self, page_draft *pages) {
     *(self->first ? &self->last->next : &self->first) = pages;
     for (; pages; pages = pages->next) {
@@ -12,19 +8,9 @@ void outbox_add(outbox *self, page_draft *pages) {
     }
 }
 
-static status send_gathered(outbox *self, error *err) {
-    TRY(output_write_buffer(self->output, &self->gathered, err));
-    self->gathered.size = 0;
-    return STATUS_OK;
-}
-
 static status send_piece(outbox *self, const buffer *piece, error *err) {
-    if (piece->size >= SMALL_BYTES) {
-        TRY(send_gathered(self, err));
-        return output_write_buffer(self->output, piece, err);
-    }
-    buffer_append(&self->gathered, piece->data, piece->size);
-    return self->gathered.size < GATHERED_BYTES ? STATUS_OK : send_gathered(self, err);
+    TRY(buffer_status(piece, err));
+    return output_gather(self->output, &self->gathered, piece->data, piece->size, err);
 }
 
 status outbox_send(outbox *self, size_t left_bytes, error *err) {
@@ -35,7 +21,7 @@ status outbox_send(outbox *self, size_t left_bytes, error *err) {
         self->queued_bytes -= page_held_bytes(page);
         self->first = page_free(page, self->pool);
     }
-    return left_bytes ? STATUS_OK : send_gathered(self, err);
+    return left_bytes ? STATUS_OK : output_flush(self->output, &self->gathered, err);
 }
 
 void outbox_release(outbox *self) {
