@@ -1,6 +1,7 @@
 """The language of expressions: what each part means, and what is refused."""
 
 import datetime as dt
+import random
 import sys
 import unicodedata
 import zoneinfo
@@ -334,6 +335,26 @@ def test_columns_of_a_formula_are_read_from_parquet(folder):
     need("pyarrow.parquet").write_table(pa.table(ROW), folder / "a.parquet")
     words = "--where", "len(user.name) + t.day > i * 2", "--select", "f"
     assert folder.rows("a.parquet", *words) == [{"f": 2.5}]
+
+
+def test_floats_are_formatted_as_by_python(folder):
+    rng = random.Random(1)
+    values = [round(rng.uniform(-9, 9), 3) * 10.0 ** rng.randint(-2, 14) for _ in range(3000)]
+    specs = [".0f", ".2f", "f", "09.1f", ".25f"]
+    found = evaluate(folder, [f"format(x, '{spec}')" for spec in specs], {"x": values})
+    assert found == [[format(value, spec) for value in values] for spec in specs]
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_lists_are_sorted_as_by_python(folder, kind):
+    rng = random.Random(1)
+    pool = [None, *(kind(rng.randint(-(9**size), 9**size)) for size in list(range(15)) * 9)]
+    lists = [rng.choices(pool, k=count) for count in (0, 1, 9, 40, 3000)]
+    found = evaluate(folder, ["sorted(x)", "sorted(x, reverse=True)", "set(x)"], {"x": lists})
+    for items, rising, falling, distinct in zip(lists, *found, strict=True):
+        values, nulls = sorted(v for v in items if v is not None), [None] * items.count(None)
+        assert (rising, falling) == (values + nulls, values[::-1] + nulls)
+        assert distinct == list(dict.fromkeys(items))
 
 
 def test_letter_case_agrees_with_python(folder):

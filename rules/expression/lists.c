@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "rules/expression/function.h"
+#include "rules/spill/order.h"
 
 static status term_new_list(binder *self, term_evaluator *evaluate, const field *item,
                             term *const *arguments, size_t count, term **out) {
@@ -257,47 +258,88 @@ static status pick_reversed(const call *self, size_t row) {
     return STATUS_OK;
 }
 
+/* The helper of a term that sorts. */
 typedef struct ordering {
     const column *items;
     bool descends;
+    bool has_words;
+    buffer words, room;
+    order order;
 } ordering;
 
-/* Nulls come last. */
-static int compare_items(const ordering *by, uint32_t a, uint32_t b) {
-    bool a_is_null = column_is_null(by->items, a);
-    bool b_is_null = column_is_null(by->items, b);
-    if (a_is_null || b_is_null)
-        return a_is_null - b_is_null;
-    return compare_values(by->items, by->descends ? b : a, by->items, by->descends ? a : b);
+static void free_ordering(void *helper) {
+    ordering *self = helper;
+    buffer_release(&self->words);
+    buffer_release(&self->room);
+    order_release(&self->order);
+    memory_free(self);
+}
+
+static status evaluate_sorted(const term *self, const frame *rows, term_slot *slot) {
+    const column *list;
+    TRY(term_evaluate(self->arguments[0], rows, &list));
+    if (!slot->helper && !(slot->helper = memory_new(1, sizeof(ordering))))
+        return FAIL_MEMORY(rows->err);
+    slot->free_helper = free_ordering;
+    ordering *by = slot->helper;
+    by->items = list->children;
+    by->descends = !self->variant && term_flag(self, 1);
+    /* The sort by words is several times faster, but takes as many times the memory. */
+    by->has_words =
+        by->items->length * ORDER_BYTES <= rows->whole->job->memory_bytes / 8 &&
+        buffer_resize(&by->words, by->items->length * sizeof(uint64_t)) &&
+        key_words(by->items, (key_style){by->descends, by->descends}, words_of(&by->words));
+    status result = evaluate_call(self, rows, slot);
+    buffer_reset(&by->room);
+    return result;
 }
 
 /* Without an ordering, and among equals, the earlier comes first. */
-static int compare_picks(const void *left, const void *right, void *by) {
+static int compare_picks(const void *left, const void *right, void *context) {
+    const ordering *by = context;
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    int order = by ? compare_items(by, a, b) : 0;
-    return order ? order : (a > b) - (a < b);
+    int sign =
+        !by ? 0 : compare_values(by->items, by->descends ? b : a, by->items, by->descends ? a : b);
+    return sign ? sign : (a > b) - (a < b);
 }
 
-/* The variant asks instead for the first of each value, in their order of appearance. */
+static status sort_picks(ordering *by, bool by_value, uint32_t *picks, size_t count, error *err) {
+    if (by->has_words)
+        return order_indexes(&by->order, &by->room, by_value ? words_of(&by->words) : NULL, picks,
+                             count, err);
+    qsort_r(picks, count, sizeof *picks, compare_picks, by_value ? by : NULL);
+    return STATUS_OK;
+}
+
+/* Nulls come last. The variant asks instead for the first of each value, in their order of
+ * appearance. */
 static status pick_sorted(const call *self, size_t row) {
     item_range list = items_of(self, row);
-    bool is_distinct = self->term->variant;
-    ordering by = {list.items, !is_distinct && term_flag(self->term, 1)};
+    ordering *by = self->slot->helper;
     buffer *scratch = &self->slot->scratch;
     size_t start = scratch->size;
-    for (size_t item = list.first; item < list.end; item++)
-        put_pick(self, item);
-    TRY(buffer_status(scratch, self->err));
+    if (!buffer_reserve(scratch, (list.end - list.first) * sizeof(uint32_t)))
+        return FAIL_MEMORY(self->err);
     uint32_t *picks = (uint32_t *)(scratch->data + start);
-    qsort_r(picks, list.end - list.first, sizeof *picks, compare_picks, &by);
-    if (!is_distinct)
-        return STATUS_OK;
     size_t count = 0;
-    for (size_t i = 0; i < list.end - list.first; i++)
-        if (!count || compare_items(&by, picks[count - 1], picks[i]))
-            picks[count++] = picks[i];
-    qsort_r(picks, count, sizeof *picks, compare_picks, NULL);
+    for (size_t item = list.first; item < list.end; item++)
+        if (!column_is_null(list.items, item))
+            picks[count++] = (uint32_t)item;
+    size_t value_count = count;
+    for (size_t item = list.first; count < list.end - list.first; item++)
+        if (column_is_null(list.items, item))
+            picks[count++] = (uint32_t)item;
+    TRY(sort_picks(by, true, picks, value_count, self->err));
+    if (self->term->variant) {
+        size_t all = SMALLER(count, value_count + 1);
+        count = 0;
+        for (size_t i = 0; i < all; i++)
+            if (!i || i == value_count ||
+                compare_values(list.items, picks[count - 1], list.items, picks[i]))
+                picks[count++] = picks[i];
+        TRY(sort_picks(by, false, picks, count, self->err));
+    }
     scratch->size = start + count * sizeof *picks;
     return STATUS_OK;
 }
@@ -327,8 +369,10 @@ const function list_functions[] = {
     DEFINED("[:]|slice", "*ii", "x, start=None, stop=None",
             "_slice(x, coalesce(start, 0), coalesce(stop, 9223372036854775807))"),
     {"reversed", "l", 'p', pick_reversed},
-    {"sorted", "lB", 'p', pick_sorted, .prepare = check_order, .parameters = "x, reverse=False"},
-    {"set|unique", "l", 'p', pick_sorted, true, .prepare = check_order},
+    {"sorted", "lB", 'p', pick_sorted, .prepare = check_order, .parameters = "x, reverse=False",
+     .evaluate = evaluate_sorted},
+    {"set|unique", "l", 'p', pick_sorted, true, .prepare = check_order,
+     .evaluate = evaluate_sorted},
     DEFINED("nunique", "l", "x", "count(set(x))"),
     {NULL},
 };

@@ -1,6 +1,9 @@
 /* Functions of strings, with Python's meanings. Lengths and positions count characters. */
+#include <math.h>
 #include <stdio.h>
 
+#include "core/number_print.h"
+#include "core/powers.h"
 #include "core/utf8.h"
 #include "graph/graph.h"
 #include "rules/expression/function.h"
@@ -280,8 +283,17 @@ static status check_join(binder *self, term *made) {
  */
 static status format_float(const call *self, size_t row) {
     const term *about = self->term;
+    double value = floats_of(self->in[0])[row];
+    int places = (int)about->variant;
+    double scaled = places <= 22 ? value * power_of_ten_double(places) : 0;
+    /* Away from a tie, the error of the product cannot change how it rounds. */
+    if (!about->factors[0] && fabs(scaled) > 1 && fabs(scaled) < 0x1p40 &&
+        fabs(scaled - rint(scaled)) < 0.499) {
+        char text[2 * PRINTED_BYTES];
+        return put_text(self, text, (size_t)(print_decimal(text, llrint(scaled), places) - text));
+    }
     buffer_format(&self->out->values, about->factors[1] ? "%0*.*f" : "%*.*f",
-                  (int)about->factors[0], (int)about->variant, floats_of(self->in[0])[row]);
+                  (int)about->factors[0], places, value);
     return STATUS_OK;
 }
 

@@ -203,6 +203,15 @@ static void sort_range(const sorting *self, range part, bool loads) {
         settle_ties(self, part);
 }
 
+static void sort_all(const sorting *self, range part, bool loads) {
+    sort_range(self, part, loads);
+    while (self->ranges->size) {
+        self->ranges->size -= sizeof part;
+        memcpy(&part, self->ranges->data + self->ranges->size, sizeof part);
+        sort_range(self, part, false);
+    }
+}
+
 /* Returns how many of their first eight bytes all keys share. */
 static uint32_t list_entries(order *self, const char *bytes, entry *entries, size_t count) {
     uint64_t first = load_64(bytes + RECORD_HEAD_BYTES);
@@ -231,15 +240,28 @@ status order_records(order *self, buffer *bytes, size_t count, bool is_sorted, e
         sorted[i] = with.bytes + at;
     if (is_sorted || !count)
         return STATUS_OK;
-    range part = {0, (uint32_t)count, list_entries(self, with.bytes, with.entries, count)};
-    sort_range(&with, part, true);
-    while (self->ranges.size) {
-        self->ranges.size -= sizeof part;
-        memcpy(&part, self->ranges.data + self->ranges.size, sizeof part);
-        sort_range(&with, part, false);
-    }
+    sort_all(&with,
+             (range){0, (uint32_t)count, list_entries(self, with.bytes, with.entries, count)},
+             true);
     for (size_t i = 0; i < count; i++)
         sorted[i] = with.bytes + with.entries[i].start;
+    return buffer_status(&self->ranges, err);
+}
+
+status order_indexes(order *self, buffer *room, const uint64_t *words, uint32_t *indexes,
+                     size_t count, error *err) {
+    if (!buffer_resize(room, count * ORDER_BYTES))
+        return FAIL_MEMORY(err);
+    entry *entries = (entry *)room->data;
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (entry){words ? __builtin_bswap64(words[indexes[i]]) : indexes[i], indexes[i]};
+    if (count <= FEW)
+        insert_each(NULL, entries, count, false);
+    else
+        sort_all(&(sorting){NULL, entries, entries + count, &self->ranges},
+                 (range){0, (uint32_t)count}, false);
+    for (size_t i = 0; i < count; i++)
+        indexes[i] = entries[i].start;
     return buffer_status(&self->ranges, err);
 }
 

@@ -18,6 +18,10 @@ typedef struct order {
 /* `bytes` holds `count` records, in under 4 GiB. With `is_sorted` they are only listed. The work
  * and its result take ORDER_BYTES for each from the spare room of `bytes`, which may move. */
 MUST_USE status order_records(order *self, buffer *bytes, size_t count, bool is_sorted, error *err);
+/* Sorts indexes of `words`, which compare as their bytes do; without words, by themselves. Equal
+ * ones keep their order. It takes ORDER_BYTES for each in `room`. */
+MUST_USE status order_indexes(order *self, buffer *room, const uint64_t *words, uint32_t *indexes,
+                              size_t count, error *err);
 /* Appends sorted records, from `*next` on, until `to` has `enough_bytes`. */
 MUST_USE status order_copy(const order *self, size_t *next, buffer *to, size_t enough_bytes,
                            error *err);

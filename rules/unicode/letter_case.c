@@ -66,23 +66,48 @@ static void append_raised(buffer *to, int32_t code, bool is_title) {
     }
 }
 
+/* Whether the nearest character before `at` that is not ignorable is a letter. */
+static bool follows_word(const char *text, size_t at) {
+    int32_t code = '.';
+    for (size_t end = at; at && is_ignorable(code); end = at) {
+        while (--at && (text[at] & 0xC0) == 0x80) {
+        }
+        read_character(text + at, end - at, &code);
+    }
+    return !is_ignorable(code) && is_cased(code);
+}
+
+/* Returns the size of the run of ASCII that the text starts with. */
+static size_t convert_ascii(const char *text, size_t size, bool raises, buffer *to) {
+    unsigned char first = raises ? 'a' : 'A';
+    size_t count = 0;
+    if (!buffer_reserve(to, size))
+        return size;
+    for (char *out = to->data + to->size; count < size && !(text[count] & 0x80); count++)
+        out[count] = (char)(text[count] ^ ((unsigned char)(text[count] - first) < 26) << 5);
+    to->size += count;
+    return count;
+}
+
 static void convert(const char *text, size_t size, letter_case wanted, buffer *to) {
-    bool follows_letter = false;
-    bool is_in_word = false;
-    for (size_t at = 0; at < size;) {
+    bool starts = wanted == CASE_CAPITAL || wanted == CASE_TITLE;
+    for (size_t at = 0, end; at < size; at = end) {
         int32_t code;
-        bool starts = wanted == CASE_CAPITAL ? !at : wanted == CASE_TITLE && !follows_letter;
-        at += read_character(text + at, size - at, &code);
+        if (!starts && wanted != CASE_TITLE && !(text[at] & 0x80)) {
+            end = at + convert_ascii(text + at, size - at, wanted == CASE_UPPER, to);
+            continue;
+        }
+        end = at + read_character(text + at, size - at, &code);
         if (starts || wanted == CASE_UPPER)
             append_raised(to, code, starts);
         else if (code == DOTTED_CAPITAL_I)
             buffer_append_text(to, "i\xCC\x87");
-        else if (code == CAPITAL_SIGMA && is_in_word && ends_word(text + at, size - at))
+        else if (code == CAPITAL_SIGMA && follows_word(text, at) &&
+                 ends_word(text + end, size - end))
             append_character(to, FINAL_SIGMA);
         else
             append_character(to, utf8proc_tolower(code));
-        follows_letter = is_cased(code);
-        is_in_word = is_ignorable(code) ? is_in_word : follows_letter;
+        starts = wanted == CASE_TITLE && !is_cased(code);
     }
 }
 
