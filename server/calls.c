@@ -62,7 +62,8 @@ static lane_kind choose_lane(const exchange *self, int root) {
         request_option(self->request, "limit"))
         return LANE_SMALL;
     return self->upload.charged_bytes > SMALL_UPLOAD_BYTES ||
-                   is_large_file(root, text_of(self->request, "source"))
+                   (!request_has_stream(self->request, "source") &&
+                    is_large_file(root, text_of(self->request, "source")))
                ? LANE_LARGE
                : LANE_SMALL;
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "lib/answer.h"
 #include "server/log.h"
 #include "server/problem.h"
 #include "server/system.h"
@@ -191,7 +190,7 @@ static bool give_to_worker(pool *self, attempt *try) {
     try->began_milliseconds = clock_milliseconds();
     bool answered = worker_send(doer, self->settings, &call->order) && !watch(self, try) &&
                     worker_receive(doer, &call->succeeded, &text) &&
-                    (call->answer = answer_parse(text));
+                    (call->answer = cJSON_Parse(text));
     memory_free(call->answer_text);
     call->answer_text = text;
     try->committing = doer->board->committing;
