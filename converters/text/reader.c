@@ -87,6 +87,9 @@ static status sample(text_reader *self, const reader_ops *ops, error *err) {
     status result = STATUS_OK;
     bool changed = false;
     faults found = {0};
+    /* Of a small file, a wrong guess costs no more than a sample of all of it would. */
+    if (!self->context->source->family && self->context->input->size_bytes <= PIECE_BYTES)
+        self->piece_bytes = PIECE_BYTES / 16;
     rewind_window(self);
     for (int count = 0; !result && count < SAMPLE_PIECES; count++) {
         piece next = {.faults = &found};
