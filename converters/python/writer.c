@@ -17,10 +17,12 @@ enum {
     OP_GET = 'j',
     OP_LIST = 'l',
     OP_TUPLE = 't',
+    OP_PROTOCOL = 0x80,
     OP_TRUE = 0x88,
     OP_FALSE = 0x89,
     OP_LONG = 0x8a,
     OP_REMEMBER = 0x94,
+    OP_FRAME = 0x95,
 };
 
 /* What each pickle remembers first, in this order; the names of the columns follow. */
@@ -40,6 +42,9 @@ static const char *const known_names[KNOWN_COUNT] = {
     "datetime\ntimezone.utc", "decimal\nDecimal", "json\nloads"};
 
 #define MICROS 1000000
+/* Our size, the protocol, and the size of pickle's own frame. Without that, Python reads each code
+ * by a call of its own. */
+#define HEAD_BYTES 19
 
 typedef struct python_output {
     output *output;
@@ -223,7 +228,7 @@ static status writer_start(void *state, const field *schema, error *err) {
     if (!self->row_end && schema->child_count > 1)
         return FAIL(err, STATUS_UNFIT, "a row of %zu columns is no single value",
                     schema->child_count);
-    buffer_append(to, "\0\0\0\0\0\0\0\0\x80\x04", 10);
+    buffer_append(to, (char[HEAD_BYTES]){[8] = (char)OP_PROTOCOL, 4, (char)OP_FRAME}, HEAD_BYTES);
     for (size_t i = 0; i < KNOWN_COUNT + (self->row_end == OP_DICT ? schema->child_count : 0);
          i++) {
         if (i < KNOWN_COUNT)
@@ -253,6 +258,7 @@ static status writer_encode(void *state, void *lane, batch *rows, error *err) {
     buffer_append(to, (char[]){OP_LIST, OP_STOP}, 2);
     TRY(buffer_status(to, err));
     store_64(to->data, to->size - 8);
+    store_64(to->data + HEAD_BYTES - 8, to->size - HEAD_BYTES);
     return STATUS_OK;
 }
 
