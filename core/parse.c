@@ -126,17 +126,36 @@ bool parse_base64(buffer *to, const char *text, size_t size) {
     return true;
 }
 
-/* Checks the text of an annotated string; `pattern` has an x for each hexadecimal digit. */
-static bool append_hexadecimal(buffer *to, const char *text, size_t size, const char *pattern) {
-    if (size != strlen(pattern))
+bool parse_hexadecimal(char *to, size_t count, const char *text, size_t size) {
+    if (size != 2 * count)
         return false;
-    for (size_t i = 0; i < size; i++) {
-        char letter = ascii_lower(text[i]);
-        if (pattern[i] == 'x' ? hex_value(letter) < 0 : letter != pattern[i])
-            return false;
-        buffer_append_byte(to, letter);
+    int signs = 0;
+    for (size_t i = 0; i < count; i++) {
+        int high = hex_value(text[2 * i]);
+        int low = hex_value(text[2 * i + 1]);
+        to[i] = (char)(high * 16 + low);
+        signs |= high | low;
     }
-    return true;
+    return signs >= 0;
+}
+
+bool parse_uuid(char *to, const char *text, size_t size) {
+    bool spelt = size == UUID_TEXT_BYTES && parse_hexadecimal(to, 4, text, 8);
+    for (size_t done = 4, dash = 8; spelt && done <= 10; done += 2, dash += 5) {
+        size_t count = done == 10 ? 6 : 2;
+        spelt =
+            text[dash] == '-' && parse_hexadecimal(to + done, count, text + dash + 1, 2 * count);
+    }
+    return spelt;
+}
+
+static bool append_annotated(buffer *to, annotation kind, const char *text, size_t size) {
+    char bytes[UUID_BYTES];
+    bool spelt = kind == ANNOTATION_UUID ? parse_uuid(bytes, text, size)
+                                         : parse_hexadecimal(bytes, OBJECT_ID_BYTES, text, size);
+    for (size_t i = 0; spelt && i < size; i++)
+        buffer_append_byte(to, ascii_lower(text[i]));
+    return spelt;
 }
 
 static bool append_bytes_parsed(const field *type, const char *text, size_t size, buffer *to) {
@@ -145,10 +164,7 @@ static bool append_bytes_parsed(const field *type, const char *text, size_t size
         return parse_base64(to, text, size) &&
                (!type->fixed_size || to->size - before == type->fixed_size);
     if (type->annotation)
-        return append_hexadecimal(to, text, size,
-                                  type->annotation == ANNOTATION_UUID
-                                      ? "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
-                                      : "xxxxxxxxxxxxxxxxxxxxxxxx");
+        return append_annotated(to, type->annotation, text, size);
     if (type->type == TYPE_STRING)
         buffer_append(to, text, size);
     else if (!json_minify(text, size, to))

@@ -21,6 +21,10 @@ MUST_USE bool column_append_parsed(column *self, const char *text, size_t size, 
 MUST_USE bool column_append_json(column *to, const char *json, size_t size, buffer *scratch);
 /* Appends the bytes that the text spells. After a failure some of them may be there. */
 MUST_USE bool parse_base64(buffer *to, const char *text, size_t size);
+/* Each writes the bytes that the text spells in either letter case: `count` of them, or UUID_BYTES.
+ * False if it spells anything else. */
+MUST_USE bool parse_hexadecimal(char *to, size_t count, const char *text, size_t size);
+MUST_USE bool parse_uuid(char *to, const char *text, size_t size);
 /* The failure to give when the text is no value of the type. */
 MUST_USE status value_refuse(const field *type, const char *text, size_t size, error *err);
 

@@ -241,13 +241,20 @@ status column_print_flat(column *self, job *owner, error *err) {
     return column_print_plain(self, owner, err);
 }
 
+char *print_hexadecimal(char *to, const char *bytes, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        *to++ = "0123456789abcdef"[bytes[i] >> 4 & 15];
+        *to++ = "0123456789abcdef"[bytes[i] & 15];
+    }
+    return to;
+}
+
 void print_uuid(buffer *to, const char *bytes) {
-    char text[36];
-    for (size_t i = 0, at = 0; i < 16; i++) {
-        if (i == 4 || i == 6 || i == 8 || i == 10)
-            text[at++] = '-';
-        text[at++] = "0123456789abcdef"[bytes[i] >> 4 & 15];
-        text[at++] = "0123456789abcdef"[bytes[i] & 15];
+    char text[UUID_TEXT_BYTES];
+    char *at = print_hexadecimal(text, bytes, 4);
+    for (size_t done = 4; done <= 10; done += 2) {
+        *at = '-';
+        at = print_hexadecimal(at + 1, bytes + done, done == 10 ? 6 : 2);
     }
     buffer_append(to, text, sizeof text);
 }

@@ -21,7 +21,9 @@ MUST_USE status column_print_flat(column *self, job *owner, error *err);
 /* Appends the bytes, which need BUFFER_PADDING after them, as base64. */
 void print_base64(buffer *to, const char *data, size_t size);
 
-/* Appends the usual text of the 16 bytes. */
+/* Writes two lower-case digits for each byte, and returns their end. */
+char *print_hexadecimal(char *to, const char *bytes, size_t count);
+/* Appends the usual text of the UUID_BYTES bytes. */
 void print_uuid(buffer *to, const char *bytes);
 
 /* Chooses what stands between date and time, in a copy of a timestamp's cell. */

@@ -8,6 +8,9 @@
 #define LIMIT_NESTING 100
 #define LIMIT_COLUMNS 100000
 #define DECIMAL_DIGITS 38
+#define UUID_BYTES 16
+#define UUID_TEXT_BYTES 36
+#define OBJECT_ID_BYTES 12
 
 typedef enum type_id {
     TYPE_NULL, /* holds nothing but nulls */

@@ -1,5 +1,6 @@
 #include "converters/arrow/export.h"
 
+#include "core/parse.h"
 #include "core/row_walk.h"
 
 static const char *unwritable_feature(const layout *form, const field *type) {
@@ -129,20 +130,9 @@ static status check_sizes(const column *self, size_t size, error *err) {
     return STATUS_OK;
 }
 
-static int hexadecimal_value(char digit) {
-    return (digit & 15) + (is_digit(digit) ? 0 : 9);
-}
-
-static void pack_uuid(char *to, const char *text) {
-    for (size_t i = 0; i < 16; i++, text += 2) {
-        text += i == 4 || i == 6 || i == 8 || i == 10;
-        to[i] = (char)(hexadecimal_value(text[0]) << 4 | hexadecimal_value(text[1]));
-    }
-}
-
 static status make_fixed_bytes(const layout *form, column *self, error *err) {
     bool is_uuid = self->field->annotation == ANNOTATION_UUID;
-    TRY(check_sizes(self, is_uuid ? 36 : form->width, err));
+    TRY(check_sizes(self, is_uuid ? UUID_TEXT_BYTES : form->width, err));
     if (!is_uuid && !self->null_count)
         return STATUS_OK;
     buffer stored = {0};
@@ -150,7 +140,7 @@ static status make_fixed_bytes(const layout *form, column *self, error *err) {
     for (size_t row = 0, size; row < self->length && !stored.failed; row++) {
         const char *value = column_bytes(self, row, &size);
         if (is_uuid && size)
-            pack_uuid(stored.data + row * form->width, value);
+            (void)!parse_uuid(stored.data + row * form->width, value, size);
         else
             memcpy(stored.data + row * form->width, value, size);
     }

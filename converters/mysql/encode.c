@@ -288,14 +288,6 @@ status encode_cells(const encoding *self, batch *rows, encoded *out, error *err)
     return STATUS_OK;
 }
 
-static char *put_hexadecimal(char *to, const char *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++) {
-        *to++ = "0123456789abcdef"[(unsigned char)bytes[i] >> 4];
-        *to++ = "0123456789abcdef"[bytes[i] & 15];
-    }
-    return to;
-}
-
 /* A backslash takes the meaning from the tab, newline or backslash after it. */
 static ALWAYS_INLINE char *put_escaped(char *to, const char *text, size_t size) {
     for (const char *end = text + size; text < end;) {
@@ -330,7 +322,7 @@ status encode_lines(const encoding *self, encoded *out, error *err) {
             if (each.size == CELL_NULL)
                 at = mempcpy(at, "\\N", 2);
             else if (encoding_is_hexadecimal(self, i))
-                at = put_hexadecimal(at, values->text + each.start, size);
+                at = print_hexadecimal(at, values->text + each.start, size);
             else
                 at = put_escaped(at, values->text + each.start, size);
             *at++ = i + 1 < rows->child_count ? '\t' : '\n';

@@ -2,6 +2,7 @@
 
 #include "converters/postgresql/numeric.h"
 #include "core/conform.h"
+#include "core/parse.h"
 #include "core/powers.h"
 #include "core/print.h"
 #include "core/simd.h"
@@ -148,23 +149,6 @@ static status make_intervals(wire_values *self, column *from, wire_type type, co
     return values_end_own(self, err);
 }
 
-static bool append_uuid(buffer *to, const char *text, size_t size) {
-    unsigned byte = 1;
-    for (size_t i = 0; i < size; i++) {
-        char letter = ascii_lower(text[i]);
-        bool dash = i == 8 || i == 13 || i == 18 || i == 23;
-        if (dash ? letter != '-' : !is_digit(letter) && (letter < 'a' || letter > 'f'))
-            return false;
-        if (!dash)
-            byte = byte << 4 | (unsigned)(is_digit(letter) ? letter - '0' : letter - 'a' + 10);
-        if (byte > 0xFF) {
-            buffer_append_byte(to, (char)byte);
-            byte = 1;
-        }
-    }
-    return size == UUID_LETTERS;
-}
-
 /* Types whose binary form is made from text: numeric, uuid and jsonb. */
 static status make_respelt(wire_values *self, column *from, wire_type type, const job *owner,
                            error *err) {
@@ -178,7 +162,8 @@ static status make_respelt(wire_values *self, column *from, wire_type type, cons
         wire_kind kind = value.size == CELL_NULL ? WIRE_OTHER : type.kind;
         if (kind == WIRE_NUMERIC && !numeric_encode(text, size, type.modifier, to))
             return refuse(from, row, "is no number that the column holds exactly", owner, err);
-        if (kind == WIRE_UUID && !append_uuid(to, text, size))
+        if (kind == WIRE_UUID && buffer_resize(to, start + UUID_BYTES) &&
+            !parse_uuid(to->data + start, text, size))
             return refuse(from, row, "is no UUID", owner, err);
         if (kind == WIRE_JSONB) {
             buffer_append_byte(to, JSONB_VERSION);

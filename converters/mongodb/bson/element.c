@@ -1,5 +1,8 @@
 #include "converters/mongodb/bson/element.h"
 
+#include "core/parse.h"
+#include "core/print.h"
+
 static size_t regex_size(const char *value, size_t room) {
     size_t pattern_size = strnlen(value, room) + 1;
     return pattern_size >= room
@@ -79,29 +82,17 @@ bool document_has(const char *document, const char *name) {
     return false;
 }
 
-void hexadecimal_append(buffer *to, const char *data, size_t size) {
-    static const char digits[] = "0123456789abcdef";
-    if (!buffer_reserve(to, 2 * size))
-        return;
-    char *at = to->data + to->size;
-    for (size_t i = 0; i < size; i++) {
-        at[2 * i] = digits[(unsigned char)data[i] >> 4];
-        at[2 * i + 1] = digits[data[i] & 15];
-    }
-    to->size += 2 * size;
+void object_id_print(buffer *to, const char *bytes) {
+    size_t start = to->size;
+    if (buffer_resize(to, start + 2 * (size_t)OBJECT_ID_BYTES))
+        print_hexadecimal(to->data + start, bytes, OBJECT_ID_BYTES);
 }
 
-bool hexadecimal_parse(buffer *to, const char *text, size_t size, size_t count) {
-    size_t digit_count = 0;
-    unsigned bits = 0;
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '-' && count == UUID_BYTES)
-            continue;
-        if (hex_value(text[i]) < 0)
-            return false;
-        bits = bits << 4 | (unsigned)hex_value(text[i]);
-        if (digit_count++ % 2)
-            buffer_append_byte(to, (char)bits);
-    }
-    return digit_count == 2 * count;
+bool annotated_parse(buffer *to, annotation kind, const char *text, size_t size) {
+    char value[5 + UUID_BYTES] = {UUID_BYTES, 0, 0, 0, SUBTYPE_UUID};
+    bool is_uuid = kind == ANNOTATION_UUID;
+    bool spelt = is_uuid ? parse_uuid(value + 5, text, size)
+                         : parse_hexadecimal(value, OBJECT_ID_BYTES, text, size);
+    buffer_append(to, value, is_uuid ? sizeof value : OBJECT_ID_BYTES);
+    return spelt;
 }

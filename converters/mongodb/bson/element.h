@@ -6,13 +6,12 @@
 #define INTO_CONVERTERS_MONGODB_BSON_ELEMENT_H
 
 #include "core/buffer.h"
+#include "core/schema.h"
 #include "core/simd.h"
 
 #define LIMIT_DOCUMENT_BYTES (16 * MIB)
 #define LIMIT_DOCUMENT_DEPTH 200 /* MongoDB's own */
 #define EMPTY_DOCUMENT_BYTES 5
-#define OBJECT_ID_BYTES 12
-#define UUID_BYTES 16
 
 typedef enum element_kind {
     KIND_DOUBLE = 1,
@@ -136,10 +135,9 @@ static inline void string_close(buffer *to, size_t start) {
     length_set(to, start, to->size - start - 4);
 }
 
-/* Appends the bytes as lower-case hexadecimal digits. */
-void hexadecimal_append(buffer *to, const char *data, size_t size);
-/* Appends the `count` bytes that the text spells, dashes apart. False if it spells anything else.
- */
-MUST_USE bool hexadecimal_parse(buffer *to, const char *text, size_t size, size_t count);
+/* Appends an ObjectId's text. */
+void object_id_print(buffer *to, const char *bytes);
+/* Appends the value that the text of an annotated string spells. False if it spells none. */
+MUST_USE bool annotated_parse(buffer *to, annotation kind, const char *text, size_t size);
 
 #endif

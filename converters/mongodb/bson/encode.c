@@ -201,15 +201,13 @@ static status append_bytes(buffer *to, const member_plan *how, const column *fro
                            error *err) {
     size_t size;
     const char *data = column_bytes(from, row, &size);
-    bool is_plain = how->method == METHOD_BINARY;
-    if (how->kind == KIND_BINARY) {
-        buffer_append(to, &(uint32_t){is_plain ? (uint32_t)size : UUID_BYTES}, 4);
-        buffer_append_byte(to, is_plain ? SUBTYPE_PLAIN : SUBTYPE_UUID);
-    }
-    if (is_plain)
+    if (how->method == METHOD_BINARY) {
+        buffer_append(to, &(uint32_t){(uint32_t)size}, 4);
+        buffer_append_byte(to, SUBTYPE_PLAIN);
         buffer_append(to, data, size);
-    else if (!hexadecimal_parse(to, data, size,
-                                how->kind == KIND_BINARY ? UUID_BYTES : OBJECT_ID_BYTES))
+        return STATUS_OK;
+    }
+    if (!annotated_parse(to, from->field->annotation, data, size))
         return FAIL(err, STATUS_UNFIT, "'%s' is no %s", excerpt_of(data, size).text,
                     type_excerpt(from->field).text);
     return STATUS_OK;

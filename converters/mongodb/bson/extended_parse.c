@@ -60,16 +60,13 @@ static element_kind unwrap_decimal(buffer *to, const element *value, const char 
                : 0;
 }
 
-static element_kind unwrap_object_id(buffer *to, const element *value, const char *wrapper) {
+static element_kind unwrap_id(buffer *to, const element *value, const char *wrapper) {
     (void)wrapper;
-    return hexadecimal_parse(to, text_of(value), size_of(value), OBJECT_ID_BYTES) ? KIND_OBJECT_ID
-                                                                                  : 0;
-}
-
-static element_kind unwrap_uuid(buffer *to, const element *value, const char *wrapper) {
-    (void)wrapper;
-    buffer_append(to, (char[]){UUID_BYTES, 0, 0, 0, SUBTYPE_UUID}, 5);
-    return hexadecimal_parse(to, text_of(value), size_of(value), UUID_BYTES) ? KIND_BINARY : 0;
+    bool is_uuid = !strcmp(value->name, "$uuid");
+    if (!annotated_parse(to, is_uuid ? ANNOTATION_UUID : ANNOTATION_OBJECT_ID, text_of(value),
+                         size_of(value)))
+        return 0;
+    return is_uuid ? KIND_BINARY : KIND_OBJECT_ID;
 }
 
 static bool integer_of(const element *value, int64_t *out) {
@@ -100,12 +97,13 @@ static element_kind unwrap_binary(buffer *to, const element *value, const char *
     element subtype = member_of(value->value, "subType", KIND_STRING);
     if (!data.value || !subtype.value || size_of(&subtype) - 1 > 1)
         return 0;
-    size_t start = length_open(to);
     const char *digits = text_of(&subtype);
-    if (!hexadecimal_parse(to, size_of(&subtype) == 2 ? digits : (char[]){'0', *digits}, 2, 1) ||
-        to->failed)
+    char byte;
+    if (!parse_hexadecimal(&byte, 1, size_of(&subtype) == 2 ? digits : (char[]){'0', *digits}, 2))
         return 0;
-    bool is_old = to->data[start + 4] == SUBTYPE_OLD_BINARY;
+    size_t start = length_open(to);
+    buffer_append_byte(to, byte);
+    bool is_old = byte == SUBTYPE_OLD_BINARY;
     if (is_old)
         length_open(to);
     if (!parse_base64(to, text_of(&data), size_of(&data)))
@@ -181,14 +179,14 @@ typedef struct keyword {
 
 static const keyword *keyword_find(const char *name) {
     static const keyword keywords[] = {
-        {"$oid", KIND_STRING, unwrap_object_id},
+        {"$oid", KIND_STRING, unwrap_id},
         {"$date", 0, unwrap_date},
         {"$numberInt", KIND_STRING, unwrap_number},
         {"$numberLong", KIND_STRING, unwrap_number},
         {"$numberDouble", KIND_STRING, unwrap_number},
         {"$numberDecimal", KIND_STRING, unwrap_decimal},
         {"$binary", KIND_DOCUMENT, unwrap_binary},
-        {"$uuid", KIND_STRING, unwrap_uuid},
+        {"$uuid", KIND_STRING, unwrap_id},
         {"$regularExpression", KIND_DOCUMENT, unwrap_regex},
         {"$timestamp", KIND_DOCUMENT, unwrap_timestamp},
         {"$dbPointer", KIND_DOCUMENT, unwrap_pointer},

@@ -24,7 +24,7 @@ static void print_wrapped(buffer *to, const char *keyword, const char *text, con
 
 static void print_object_id(buffer *to, const char *bytes) {
     buffer_append_text(to, "{\"$oid\":\"");
-    hexadecimal_append(to, bytes, OBJECT_ID_BYTES);
+    object_id_print(to, bytes);
     buffer_append_text(to, "\"}");
 }
 

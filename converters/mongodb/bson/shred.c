@@ -62,7 +62,7 @@ static ALWAYS_INLINE void shred_value(column *to, const profile *known, const el
             break;
         }
         if (given->kind == KIND_OBJECT_ID)
-            hexadecimal_append(&to->values, value, OBJECT_ID_BYTES);
+            object_id_print(&to->values, value);
         else
             print_uuid(&to->values, value + 5);
         column_append_bytes(to, "", 0);

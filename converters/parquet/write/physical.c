@@ -1,8 +1,7 @@
 #include "converters/parquet/write/physical.h"
 
 #include "core/moment.h"
-
-#define UUID_TEXT_BYTES 36
+#include "core/parse.h"
 
 /* Some rows of a column. */
 typedef struct slice {
@@ -224,22 +223,6 @@ static status take_byte_arrays(slice rows, buffer *arena, leaf_part *part, error
         part->value_count = drop_nulls((char *)sizes, (const char *)sizes, rows, sizeof *sizes);
     borrow_bytes(rows, part);
     return STATUS_OK;
-}
-
-static bool parse_uuid(char *to, const char *text, size_t size) {
-    static const char digits[16] = "0123456789abcdef";
-    unsigned byte = 0;
-    for (size_t at = 0, done = 0; size == UUID_TEXT_BYTES && at < size; at++) {
-        bool between = at == 8 || at == 13 || at == 18 || at == 23;
-        const char *digit = memchr(digits, ascii_lower(text[at]), sizeof digits);
-        if (between ? text[at] != '-' : !digit)
-            return false;
-        if (!between) {
-            byte = byte << 4 | (unsigned)(digit - digits);
-            to[done++ / 2] = (char)byte;
-        }
-    }
-    return size == UUID_TEXT_BYTES;
 }
 
 static status take_fixed_bytes(const leaf_plan *leaf, slice rows, buffer *arena, leaf_part *part,

@@ -5,8 +5,6 @@
 #include "converters/parquet/write/settings.h"
 #include "core/job.h"
 
-#define UUID_BYTES 16
-
 /* A column of the file: a field without children. */
 typedef struct leaf_plan {
     const field *field; /* within the plan's schema */
