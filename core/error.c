@@ -11,6 +11,9 @@ void error_set(error *err, status code, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(err->cause, sizeof err->cause, format, arguments);
     va_end(arguments);
+    /* The words may be a library's or a server's. */
+    if (!*err->cause)
+        strcpy(err->cause, "it failed, and no reason was given");
     err->code = code;
 }
 

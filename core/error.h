@@ -24,9 +24,10 @@ typedef enum status {
  * the place need not be the code that knows the cause. */
 typedef struct error {
     status code;
-    char place[256]; /* a file or table; the run fills it in when left empty */
-    uint64_t line;   /* from 1; 0 when unknown */
-    uint64_t row;    /* from 1 within the batch, which the run turns into the table's row */
+    char place[256];  /* a file or table; the run fills it in when left empty */
+    uint64_t line;    /* from 1; 0 when unknown */
+    uint64_t row;     /* from 1 within the batch, which the run turns into the table's row */
+    bool row_is_late; /* instead it counts from the first row written: a server answered late */
     char column[128];
     char cause[768];
     char excerpt[128];

@@ -90,7 +90,7 @@ static status pass_turn(void *context, size_t lane, status outcome, error *err) 
     outcome = inflow_turn(&self->in, &mine->in, outcome, err);
     if (!outcome && self->writes)
         outcome = write_piece(self, mine, err);
-    if (outcome && err->row)
+    if (outcome && err->row && !err->row_is_late)
         locate_row(self, &mine->in.faults, err);
     owner->rows_read += mine->in.rows_read;
     if (!outcome && owner->job->progress)

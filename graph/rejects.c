@@ -114,7 +114,7 @@ status rejects_write_rest(rejects *self, faults *found, const batch *kept, batch
         if (!result)
             result = outflow_write(out, *lane, spare, err);
         size_t at = result && err->row ? SMALLER(err->row, count) - 1 : 0;
-        if (result && err->row)
+        if (result && err->row && !err->row_is_late)
             err->row = rows[at] + 1;
         if (refused) {
             result = faults_add_value(found, FAULT_TARGET, err);

@@ -165,6 +165,8 @@ class MySQL(SqlServer):
         return [
             "--no-defaults",
             f"--datadir={self.path}/data",
+            # A server that starts deletes all temporary tables there, also another server's.
+            f"--tmpdir={self.path}",
             "--innodb-log-file-size=16M",
             *as_root,
         ]

@@ -556,6 +556,11 @@ def test_scripts(folder, db):
     assert db.sql("SELECT id FROM t") == "1\n2\n"
 
 
+def test_a_failure_among_the_rows_of_a_bound_statement_is_told(folder, db):
+    folder.write("a.sql", "SELECT (SELECT 1 UNION SELECT 2) FROM seq_1_to_3 WHERE seq > :least")
+    folder.refuses("more than 1 row .error 1242", "sql", db(), "a.sql", "--param", "least=1")
+
+
 @pytest.mark.parametrize("bad", [5, 19000, 23999])
 def test_a_long_load_names_the_row_that_fails(folder, db, bad):
     db.sql("CREATE TABLE t (code VARCHAR(2), text TEXT)")

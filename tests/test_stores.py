@@ -306,6 +306,19 @@ def test_a_script_is_committed_though_its_target_wants_few_rows(folder, database
     assert len(target.column("t", "id")) == 599
 
 
+@pytest.mark.parametrize("kind", SQL_STORES)
+def test_no_message_is_empty(folder, database, kind):
+    script = {
+        "sqlite": """create table t(a); create trigger g before insert on t
+            begin select raise(abort, ''); end; insert into t values (1)""",
+        "postgresql": "do $$ begin raise exception ''; end $$",
+        "mysql": "signal sqlstate '45000' set message_text = ''",
+    }[kind]
+    target = database(kind)
+    target.sql("create table other(a int)")
+    folder.refuses("no reason", "sql", target.uri, folder.write("a.sql", script))
+
+
 def test_the_quotes_and_bodies_of_postgresql(folder, database):
     script = r"""
     create function f() returns text as $a$ begin return $$;:x$$; end; $a$ language plpgsql;

@@ -68,9 +68,9 @@ static status send_parcel(sender *self, uint64_t *row, error *err) {
     status result = server_send(&self->link, &command, 0, err);
     if (!result || !self->link.code || !part_find(self->link.reply, "writeErrors.0.index", &index))
         return result;
-    error cause = *err;
-    *row += (uint64_t)bson_iter_as_int64(&index);
-    return FAIL(err, result, "row %llu: %s", (unsigned long long)*row, cause.cause);
+    err->row = *row += (uint64_t)bson_iter_as_int64(&index);
+    err->row_is_late = true;
+    return result;
 }
 
 static void *sender_main(void *argument) {
@@ -206,10 +206,13 @@ static status add_document(loader *self, const char *document, error *err) {
     size_t size = load_32(document);
     bool has_id = self->may_have_ids && document_has(document, "_id");
     size_t full_size = size + (has_id ? 0 : ID_ELEMENT_BYTES);
-    if (UNLIKELY(full_size > LIMIT_DOCUMENT_BYTES))
+    if (UNLIKELY(full_size > LIMIT_DOCUMENT_BYTES)) {
+        err->row = self->row_count + 1;
+        err->row_is_late = true;
         return FAIL(err, STATUS_UNFIT,
-                    "row %llu: its document has %zu bytes with its _id, but MongoDB allows 16 MiB",
-                    (unsigned long long)self->row_count + 1, full_size);
+                    "its document has %zu bytes with its _id, but MongoDB allows 16 MiB",
+                    full_size);
+    }
     if (next->bytes.size + full_size > PARCEL_BYTES || next->count == LIMIT_PARCEL_COUNT)
         TRY(dispatch(self, err));
     if (!next->count)

@@ -108,7 +108,8 @@ status server_refuse(server *self, unsigned number, const char *message, error *
             "Another connection is using the table. To wait longer, add --lock-timeout SECONDS.");
     if (number == CR_NET_PACKET_TOO_LARGE)
         error_hint(err, "A row may take an eighth of --memory.");
-    return error_failed(FAIL(err, status_of(number), "%s (error %u)", message, number));
+    return error_failed(FAIL(err, status_of(number), "%s (error %u)",
+                             *message ? message : "MySQL gave no reason", number));
 }
 
 status server_fail(server *self, error *err) {
@@ -119,6 +120,9 @@ status server_fail(server *self, error *err) {
 }
 
 status statement_fail(server *self, MYSQL_STMT *statement, error *err) {
+    /* The library leaves a failure that comes among the rows with the connection. */
+    if (!mysql_stmt_errno(statement))
+        return server_fail(self, err);
     return server_refuse(self, mysql_stmt_errno(statement), mysql_stmt_error(statement), err);
 }
 

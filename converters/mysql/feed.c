@@ -109,6 +109,7 @@ status feed_settle(feed *self, error *err) {
         return decline_load(err);
     if (failed || server_check_warnings(at, err)) {
         feed_explain(at, self->encoding, self->rows_settled, count, err);
+        err->row_is_late = true;
         return error_failed(err->code);
     }
     self->rows_settled += count;

@@ -34,7 +34,6 @@ typedef struct writer {
     buffer sql;
     buffer indexing; /* the statement that adds indexes, if any are missing */
     size_t batch_count;
-    error late_failure;
 } writer;
 
 static status take_table(writer *self, writing *context, error *err) {
@@ -224,31 +223,18 @@ static status writer_encode(void *state, void *lane, batch *rows, error *err) {
     return self->loads ? encode_lines(&self->encoding, lane, err) : STATUS_OK;
 }
 
-static status send_rows(writer *self, const encoded *rows, error *err) {
-    TRY(self->loads ? feed_load(&self->feed, rows, err) : feed_insert(&self->feed, rows, err));
+static status writer_write(void *state, void *lane, batch *rows, error *err) {
+    writer *self = state;
+    (void)rows;
+    TRY((self->loads ? feed_load : feed_insert)(&self->feed, lane, err));
     if (++self->batch_count % BATCHES_PER_COMMIT)
         return STATUS_OK;
     TRY(feed_settle(&self->feed, err));
     return self->way == WAY_DIRECT ? STATUS_OK : sql_run(&self->server->sql, err, "COMMIT");
 }
 
-static status writer_write(void *state, void *lane, batch *rows, error *err) {
-    writer *self = state;
-    (void)rows;
-    status result = send_rows(self, lane, err);
-    if (!result || !self->loads || !err->row)
-        return result;
-    /* The row may be of an earlier batch, and only `finish` can name such a one. */
-    self->late_failure = *err;
-    return STATUS_ENOUGH;
-}
-
 static status writer_finish(void *state, error *err) {
     writer *self = state;
-    if (self->late_failure.code) {
-        *err = self->late_failure;
-        return err->code;
-    }
     TRY(feed_settle(&self->feed, err));
     feed_close(&self->feed);
     if (self->way == WAY_DIRECT)

@@ -73,8 +73,10 @@ static uint64_t find_row(const load_line *line, uint64_t row) {
 static status await_end(load *self, load_line *line, error *err) {
     line->copying = false;
     status result = connection_drain(line->in, &self->rows_taken, err);
-    if (result)
+    if (result) {
         err->row = find_row(line, err->row);
+        err->row_is_late = true;
+    }
     return result;
 }
 

@@ -12,7 +12,6 @@
 typedef struct writer {
     table table;
     load load;
-    error failure;
 } writer;
 
 static status writer_open(void *state, writing *context, error *err) {
@@ -46,21 +45,12 @@ static status writer_encode(void *state, void *lane, batch *rows, error *err) {
 static status writer_write(void *state, void *lane, batch *rows, error *err) {
     writer *self = state;
     const buffer *bytes = &((const copy_encoder *)lane)->bytes;
-    status result = load_send(&self->load, bytes->data, bytes->size, rows->length, err);
-    if (!result || !err->row)
-        return result;
-    /* The row is one of an earlier batch, which only `finish` can name. */
-    self->failure = *err;
-    return STATUS_ENOUGH;
+    return load_send(&self->load, bytes->data, bytes->size, rows->length, err);
 }
 
 static status writer_finish(void *state, error *err) {
     writer *self = state;
     writing *context = self->table.context;
-    if (self->failure.code) {
-        *err = self->failure;
-        return err->code;
-    }
     TRY(load_finish(&self->load, err));
     uint64_t left_out = self->load.rows_sent - self->load.rows_taken;
     if (left_out)
