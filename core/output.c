@@ -94,12 +94,13 @@ static uint64_t copy_in_kernel(output *self, const input *from, uint64_t size) {
     return (uint64_t)done;
 }
 
-status output_copy(const job *owner, output *self, input *from, uint64_t size, error *err) {
+status output_copy_range(const job *owner, output *self, input *from, uint64_t start, uint64_t end,
+                         error *err) {
     char *bytes = memory_resize(NULL, COPY_BYTES, 1);
     status result = bytes ? STATUS_OK : FAIL_MEMORY(err);
-    for (uint64_t done = copy_in_kernel(self, from, size); !result && done < size;
+    for (uint64_t done = start ? start : copy_in_kernel(self, from, end); !result && done < end;
          done += COPY_BYTES) {
-        size_t piece = (size_t)SMALLER(size - done, COPY_BYTES);
+        size_t piece = (size_t)SMALLER(end - done, COPY_BYTES);
         result = job_check(owner, err);
         if (!result)
             result = input_read_exactly(from, done, bytes, piece, err);

@@ -51,8 +51,14 @@ int output_descriptor(const output *self);
 MUST_USE status output_gather(output *self, buffer *gathered, const char *data, size_t size,
                               error *err);
 MUST_USE status output_flush(output *self, buffer *gathered, error *err);
-/* Writes the first `size` bytes of `from`, which must have that many. */
-MUST_USE status output_copy(const job *owner, output *self, input *from, uint64_t size, error *err);
+/* Writes the bytes of `from` between two offsets. It must have them all. */
+MUST_USE status output_copy_range(const job *owner, output *self, input *from, uint64_t start,
+                                  uint64_t end, error *err);
+
+MUST_USE static inline status output_copy(const job *owner, output *self, input *from,
+                                          uint64_t size, error *err) {
+    return output_copy_range(owner, self, from, 0, size, err);
+}
 
 /* False, with errno set, unless all is written. */
 MUST_USE bool write_fully(int descriptor, const char *data, size_t size);
