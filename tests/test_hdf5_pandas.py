@@ -140,9 +140,27 @@ def test_pandas_reads_and_appends_to_what_is_written(folder, codec):
     frame = sample()
     frame.to_parquet(folder / "a.parquet")
     folder.into("a.parquet", "hdfstore://a.h5::t", "--compression", codec)
-    pd.testing.assert_frame_equal(pd.read_hdf(folder / "a.h5"), frame)
-    frame.set_axis([3, 4, 5]).to_hdf(folder / "a.h5", key="t", append=True)
+    found = pd.read_hdf(folder / "a.h5")
+    times = {n: t for n, t in found.dtypes.items() if t.kind in "mM"}
+    assert all("[ns" in str(each) for each in times.values())
+    pd.testing.assert_frame_equal(found, frame.astype(times))
+    found.set_axis([3, 4, 5]).to_hdf(folder / "a.h5", key="t", append=True)
+
     expect(folder, "a.h5", pd.concat([frame, frame]))
+
+
+@pytest.mark.parametrize("far", ["9999-12-31", "1500-01-02 03:04:05.678"])
+def test_a_time_past_the_range_of_nanoseconds_keeps_its_unit(folder, far):
+    near = "2020" + far[4:]
+    folder.write("near.csv", f"t,u\n{near},{near}\n")
+    folder.write("far.csv", f"t,u\n{far},{near}\n")
+    assert "version 3" not in folder.into("near.csv", "hdfstore://a.h5::t").stderr
+    assert "version 3" in folder.into("far.csv", "a.h5", "--append").stderr
+    assert "column 't'" in folder.into("*.csv", "hdfstore://b.h5::t").stderr
+    for name in ["a.h5", "b.h5"]:
+        assert set(pd.read_hdf(folder / name)["t"]) == {pd.Timestamp(near), pd.Timestamp(far)}
+        assert set(pd.read_hdf(folder / name)["u"]) == {pd.Timestamp(near)}
+        assert folder.types(name) == folder.types("far.csv")
 
 
 def test_pandas_sees_nulls_and_dates(folder):

@@ -69,14 +69,14 @@ static status append_coded(const slot *self, const char *at, column *to, error *
         column_append_range(to, &self->labels->values, row, 1);
         return STATUS_OK;
     }
-    if (self->per_day && (int64_t)value % self->per_day)
+    if (self->scale && (int64_t)value % self->scale)
         return refuse_range(to, err);
     if (self->kind == SLOT_TIMEVAL)
         value = (value >> 32) * 1000000 + (int32_t)value;
     return append_integer(to,
-                          self->per_day ? (int64_t)value / self->per_day
-                          : self->base  ? period_start(self, value)
-                                        : value,
+                          self->scale  ? (int64_t)value / self->scale
+                          : self->base ? period_start(self, value)
+                                       : value,
                           err);
 }
 

@@ -58,8 +58,8 @@ static status put_integer(const encoding *how, const slot *self, column *values,
         value = values->field->type == TYPE_BOOL ? bit_get(values->values.data, row)
                                                  : column_integer(values, row);
     }
-    if (self->per_day)
-        value *= self->per_day;
+    if (self->scale)
+        value *= self->scale;
     if (self->base && (self->base != PERIOD_UNITS || (value - self->shift) % self->step))
         return refuse("this period", err);
     if (self->base)

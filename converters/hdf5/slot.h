@@ -4,6 +4,7 @@
 
 #include "converters/hdf5/file.h"
 #include "converters/hdf5/labels.h"
+#include "core/moment.h"
 
 /* Where NaN stands for null, this one stands for NaN. As a float it has the same leading bits. */
 #define KEPT_NAN_BITS 0x7FFC000000000000
@@ -60,7 +61,7 @@ typedef struct slot {
     period_base base;
     int64_t step;
     int64_t shift;
-    int64_t per_day; /* if dates are stored as times, their units in a day; else 0 */
+    int64_t scale; /* if times are stored in a finer unit than their own, by how much; else 0 */
     size_t count;
     size_t child_count;
     struct slot *children;
@@ -77,6 +78,13 @@ bool slot_stands_for(const slot *self, const field *type);
  */
 bool slot_take_numpy_time(slot *self, const char *name, field *type);
 
+/* In one day of a date, or in one unit of another time. */
+static inline int64_t nanoseconds_in(const field *type) {
+    int64_t second = unit_per_second(UNIT_NANOSECOND);
+    return type->type == TYPE_DATE ? SECONDS_PER_DAY * second
+                                   : second / unit_per_second(type->unit);
+}
+
 static inline uint128 slot_bits(const slot *self, const char *at) {
     uint128 bits = 0;
     for (size_t i = 0; i < self->size_bytes; i++)
@@ -92,7 +100,7 @@ static inline int128 slot_integer(const slot *self, const char *at) {
 
 /* Whether values of the type are copied bit for bit, but for the order of their bytes. */
 static inline bool slot_is_same(const slot *self, const field *type) {
-    if (!self->is_usual || self->labels || self->base || self->per_day ||
+    if (!self->is_usual || self->labels || self->base || self->scale ||
         self->size_bytes != type_width(type->type))
         return false;
     if (self->kind == SLOT_FLOAT)

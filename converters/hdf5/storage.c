@@ -93,6 +93,16 @@ static status survey_wide_integers(const column *values, needs *out, error *err)
     return STATUS_OK;
 }
 
+static bool passes_nanoseconds(const column *values) {
+    int64_t most = INT64_MAX / nanoseconds_in(values->field);
+    for (size_t row = 0; row < values->length; row++) {
+        int64_t value = (int64_t)column_integer(values, row);
+        if (UNLIKELY(value > most || value < -most) && !column_is_null(values, row))
+            return true;
+    }
+    return false;
+}
+
 static status check_labels(const table *into, const labels *known, column *values, error *err) {
     TRY(column_print_leniently(values, into->file->job, err));
     for (size_t row = 0; row < values->length; row++) {
@@ -122,6 +132,8 @@ status needs_of(const table *into, size_t index, column *values, needs *out, err
         return check_labels(into, stored->labels, values, err);
     if (type_is_integer(type))
         out->widest_bytes = INTEGER_TEXT_BYTES;
+    if (type_is_temporal(type) && into->layout == LAYOUT_PANDAS)
+        out->past_nanoseconds = passes_nanoseconds(values);
     if (is_plain(type))
         return type_width(type) == 8 && type != TYPE_FLOAT64
                    ? survey_wide_integers(values, out, err)
@@ -133,6 +145,7 @@ status needs_of(const table *into, size_t index, column *values, needs *out, err
 void needs_merge(needs *self, const needs *other) {
     self->nulls |= other->nulls;
     self->past_double |= other->past_double;
+    self->past_nanoseconds |= other->past_nanoseconds;
     self->inner_nul |= other->inner_nul;
     self->final_nul |= other->final_nul;
     self->null_texts |= other->null_texts;
@@ -144,6 +157,8 @@ void needs_merge(needs *self, const needs *other) {
 bool needs_are_met(const needs *self, const table *into, size_t index) {
     const slot *stored = table_slot(into, index);
     if (self->nulls && !stored->nulls && into->bindings[index].mask == NO_MEMBER)
+        return false;
+    if (self->past_nanoseconds && stored->scale == nanoseconds_in(&into->schema.children[index]))
         return false;
     if (stored->kind == SLOT_FLOAT)
         return stored->is_usual && !self->past_double;
@@ -187,13 +202,16 @@ static void choose_text(layout form, type_id type, const needs *wanted, storage 
     H5Tset_strpad(out->type, varies ? H5T_STR_NULLTERM : H5T_STR_NULLPAD);
 }
 
-static void choose_time(const field *type, storage *out) {
+/* Before version 3, pandas takes the times of any unit for nanoseconds. */
+static void choose_time(const field *type, const needs *wanted, storage *out) {
     static const char *const units[] = {"s", "ms", "us", "ns"};
     bool is_span = type->type == TYPE_TIME || type->type == TYPE_DURATION;
     out->type = H5Tcopy(H5T_STD_I64LE);
     out->nulls = NULLS_NAT;
     snprintf(out->dtype, sizeof out->dtype, "%s64[%s]", is_span ? "timedelta" : "datetime",
-             units[type->type == TYPE_DATE ? UNIT_SECOND : type->unit]);
+             units[!wanted->past_nanoseconds ? UNIT_NANOSECOND
+                   : type->type == TYPE_DATE ? UNIT_SECOND
+                                             : type->unit]);
 }
 
 static void choose_number(layout form, type_id type, storage *out) {
@@ -221,7 +239,7 @@ status storage_choose(layout form, const field *type, const needs *wanted, stora
         kept = TYPE_STRING;
     }
     if (type_is_temporal(kept))
-        choose_time(type, out);
+        choose_time(type, wanted, out);
     else if (is_plain(kept))
         choose_number(form, kept, out);
     else

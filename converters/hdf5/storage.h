@@ -7,7 +7,8 @@
 /* Zeroed is that of no values. */
 typedef struct needs {
     bool nulls;
-    bool past_double; /* an integer that a float64 would round */
+    bool past_double;      /* an integer that a float64 would round */
+    bool past_nanoseconds; /* a time that 64 bits cannot count in that unit */
     bool inner_nul;
     bool final_nul;
     unsigned null_texts; /* a bit for each text that could stand for null, but is a value */

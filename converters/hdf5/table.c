@@ -118,8 +118,10 @@ static status apply_type(slot *stored, field *type, const char *text, error *err
     RELEASED_BY(field_release) field told = {0};
     if (type_parse(text, &told, &(error){0}) || !slot_stands_for(stored, &told))
         return STATUS_OK;
-    if (told.type == TYPE_DATE && type->type == TYPE_TIMESTAMP)
-        stored->per_day = SECONDS_PER_DAY * unit_per_second(type->unit);
+    if (type_is_temporal(told.type) && type_is_temporal(type->type) &&
+        nanoseconds_in(&told) > nanoseconds_in(type))
+        stored->scale = nanoseconds_in(&told) / nanoseconds_in(type);
+
     return field_set_type(type, &told, err);
 }
 
