@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 
 import pytest
@@ -195,3 +196,25 @@ def test_a_separator_within_a_quoted_name_of_several_lines(folder):
     text = 'a,"b\tb","c\n"" c","d""d","e""e",f\n1,1,1,1,1,1\n'
     names = ["a", "b\tb", 'c\n" c', 'd"d', 'e"e', "f"]
     assert folder.rows(folder.write("a.csv", text)) == [dict.fromkeys(names, 1)]
+
+
+@pytest.mark.parametrize("simd", ["portable", "avx2", "avx512"])
+def test_text_full_of_escapes_at_each_vector_level(folder, simd):
+    rng = random.Random(simd)
+    alphabets = ['"', '"a', "\"\\,\n\r\t\x01 'é" + "a" * 20, "\\/\x1f\x7f", "ab"]
+    rows = [
+        {
+            "dense": "x" + "".join(rng.choices(rng.choice(alphabets), k=size)),
+            "plain": "x" * size + "y",
+        }
+        for size in [*range(200)] * 5
+    ]
+    folder.write("a.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    folder.into("a.jsonl", "a.arrow")
+    for source in ["a.jsonl", "a.arrow"]:
+        folder.into(source, "b.csv", "--replace", "--simd", simd)
+        with (folder / "b.csv").open(newline="") as written:
+            assert list(csv.DictReader(written)) == rows
+    for source in ["b.csv", "a.arrow"]:
+        lines = folder.into(source, "-", "--to", "jsonl", "--simd", simd).stdout.splitlines()
+        assert [json.loads(line) for line in lines] == rows
