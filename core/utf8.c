@@ -1,5 +1,7 @@
 #include "core/utf8.h"
 
+#include "core/column.h"
+
 size_t utf8_character_size(const char *text, size_t size) {
     const unsigned char *bytes = (const unsigned char *)text;
     if (bytes[0] < 0x80)
@@ -109,9 +111,13 @@ static bool is_ascii(const char *text, size_t size) {
 }
 
 /* The values are valid if they are so together, and none starts within a character. */
-size_t utf8_find_invalid(const char *text, const int32_t *offsets, size_t count, simd_level level) {
+size_t utf8_find_invalid(const column *values, size_t count, simd_level level) {
+    if (!count)
+        return 0;
+    const char *text = values->values.data;
+    const int32_t *offsets = column_offsets(values);
     size_t size = (size_t)(offsets[count] - offsets[0]);
-    if (is_ascii(text + offsets[0], size))
+    if (!size || is_ascii(text + offsets[0], size))
         return count;
     bool doubtful = utf8_valid_size(text + offsets[0], size, level) < size;
     for (size_t i = 1; i < count; i++)

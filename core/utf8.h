@@ -4,6 +4,8 @@
 
 #include "core/simd.h"
 
+struct column;
+
 /* The size of the character at `text`, or 0 if the bytes are not one. `size` is at least 1. */
 size_t utf8_character_size(const char *text, size_t size);
 /* The same, but also 0 for a control character, which must not reach a terminal. */
@@ -12,9 +14,8 @@ size_t utf8_printable_size(const char *text, size_t size);
 void utf8_make_printable(char *text);
 /* How many bytes from the start are whole, valid characters. Needs no padding. */
 size_t utf8_valid_size(const char *text, size_t size, simd_level level);
-/* The index of the first of `count` values that is not valid, or `count`. Value i lies between
- * `offsets[i]` and the next offset in `text`, which has a byte of padding. */
-size_t utf8_find_invalid(const char *text, const int32_t *offsets, size_t count, simd_level level);
+/* The first of `count` rows of a column of bytes that is not valid, or `count`. */
+size_t utf8_find_invalid(const struct column *values, size_t count, simd_level level);
 /* The characters of valid text. */
 static inline size_t utf8_count(const char *text, size_t size) {
     size_t count = 0;

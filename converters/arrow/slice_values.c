@@ -194,8 +194,7 @@ static status read_views(slicer *self, const layout *form, span rows, column *to
 }
 
 static status check_utf8(const slicer *self, const column *text, error *err) {
-    size_t row =
-        utf8_find_invalid(text->values.data, column_offsets(text), text->length, self->owner->simd);
+    size_t row = utf8_find_invalid(text, text->length, self->owner->simd);
     if (row == text->length)
         return STATUS_OK;
     size_t size;

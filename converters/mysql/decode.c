@@ -217,11 +217,10 @@ static ALWAYS_INLINE status decode_each(column_task task, value_decoder *decode,
 
 /* The server lets surrogates into its UTF-8. */
 static status check_text(const column *out, simd_level level, error *err) {
-    size_t valid = utf8_valid_size(out->values.data, out->values.size, level);
-    if (valid == out->values.size)
+    size_t row = utf8_find_invalid(out, out->length, level);
+    if (row == out->length)
         return STATUS_OK;
-    for (err->row = 1; (size_t)column_offsets(out)[err->row] <= valid;)
-        err->row++;
+    err->row = row + 1;
     error_hint(err, "To get its bytes, read CAST(column AS BINARY) with --query.");
     return FAIL(err, STATUS_DATA, "the text is not valid UTF-8");
 }

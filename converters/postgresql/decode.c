@@ -155,13 +155,12 @@ static status decode_bytes(const decoder *self, column *to, error *err) {
         to->cells_only = true;
         TRY(column_gather(to, err));
     }
-    size_t size = to->values.size;
-    size_t valid = to->field->type == TYPE_BINARY
-                       ? size
-                       : utf8_valid_size(to->values.data, size, self->owner->simd);
-    if (valid == size)
+    size_t row = to->field->type == TYPE_BINARY
+                     ? to->length
+                     : utf8_find_invalid(to, to->length, self->owner->simd);
+    if (row == to->length)
         return STATUS_OK;
-    err->row = column_row_of_item(to, valid) + 1;
+    err->row = row + 1;
     return FAIL(err, STATUS_DATA, "the text is not UTF-8");
 }
 

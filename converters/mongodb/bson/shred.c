@@ -96,24 +96,6 @@ static void shred_items(column *to, const profile *known, const char *array, boo
     column_append_nested(to);
 }
 
-/* The first row whose text is not UTF-8; the length if there is none. */
-static size_t find_bad_text(const column *self, simd_level simd) {
-    const char *text = self->values.data;
-    bool suspect = utf8_valid_size(text, self->values.size, simd) < self->values.size;
-    /* Values that are valid together are valid apart, unless one starts within a character. */
-    for (size_t row = 0; row < self->length; row++) {
-        size_t start = (size_t)column_offsets(self)[row];
-        suspect |= start < self->values.size && (text[start] & 0xC0) == 0x80;
-    }
-    for (size_t row = 0; suspect && row < self->length; row++) {
-        size_t size;
-        const char *value = column_bytes(self, row, &size);
-        if (utf8_valid_size(value, size, simd) < size)
-            return row;
-    }
-    return self->length;
-}
-
 static status check_text(const column *self, simd_level simd, error *err) {
     type_id type = self->field->type;
     for (size_t i = 0; i < self->child_count; i++) {
@@ -125,8 +107,9 @@ static status check_text(const column *self, simd_level simd, error *err) {
             error_at_column(err, self->field->children[i].name);
         return STATUS_DATA;
     }
-    size_t row =
-        type == TYPE_STRING || type == TYPE_JSON ? find_bad_text(self, simd) : self->length;
+    size_t row = type == TYPE_STRING || type == TYPE_JSON
+                     ? utf8_find_invalid(self, self->length, simd)
+                     : self->length;
     if (row == self->length)
         return STATUS_OK;
     err->row = row + 1;

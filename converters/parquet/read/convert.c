@@ -139,7 +139,7 @@ static void print_uuids(const stored_values *from, column *to) {
 }
 
 static status check_utf8(const column *text, size_t count, simd_level simd, error *err) {
-    size_t index = utf8_find_invalid(text->values.data, column_offsets(text), count, simd);
+    size_t index = utf8_find_invalid(text, count, simd);
     if (index == count)
         return STATUS_OK;
     size_t size;
