@@ -66,8 +66,6 @@ static void close_blocks(output *base) {
             self->encoder->release(self->slots[i].state);
         buffer_release(&self->slots[i].packed);
     }
-    if (self->frame && self->frame->release)
-        self->frame->release(self);
     buffer_release(&self->plain);
     memory_free(self->slots);
     memory_free(self);
@@ -82,11 +80,11 @@ static size_t count_slots(const job *owner, const block_settings *settings) {
     return LARGER(SMALLER(fitting, owner->threads), 1);
 }
 
-status block_output_open(job *owner, const endpoint *about, const encoder_ops *encoder,
+status block_output_open(job *owner, const options *given, const encoder_ops *encoder,
                          const frame_ops *frame, output *inner, output **out, error *err) {
     static const output_ops ops = {write_blocks, finish_blocks, close_blocks};
-    uint64_t level =
-        option_number(&about->options, "compression-level", (uint64_t)encoder->default_level);
+    uint64_t level = (uint64_t)encoder->default_level;
+    level = given ? option_number(given, "compression-level", level) : level;
     if (level < 1 || level > (uint64_t)encoder->highest_level)
         return FAIL(err, STATUS_USAGE, "the compression levels of %s are 1 to %d", encoder->name,
                     encoder->highest_level);

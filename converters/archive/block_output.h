@@ -3,8 +3,8 @@
 #ifndef INTO_CONVERTERS_ARCHIVE_BLOCK_OUTPUT_H
 #define INTO_CONVERTERS_ARCHIVE_BLOCK_OUTPUT_H
 
+#include "core/options.h"
 #include "core/output.h"
-#include "graph/endpoint.h"
 
 typedef struct block_settings {
     int level;
@@ -31,8 +31,7 @@ typedef struct frame_ops {
     status (*begin)(block_output *self, error *err);
     uint32_t (*checksum)(uint32_t before, const char *data, size_t size);
     status (*end)(block_output *self, error *err);
-    void (*release)(block_output *self); /* may be NULL */
-    size_t output_size;                  /* of the struct that starts with the block_output */
+    size_t output_size; /* of the struct that starts with the block_output */
 } frame_ops;
 
 struct block_output {
@@ -49,8 +48,8 @@ struct block_output {
     struct block_slot *slots;
 };
 
-/* Takes the level from the options of `about`. `frame` may be NULL. */
-MUST_USE status block_output_open(job *owner, const endpoint *about, const encoder_ops *encoder,
+/* Takes the level from the options. Those and `frame` may be NULL. */
+MUST_USE status block_output_open(job *owner, const options *given, const encoder_ops *encoder,
                                   const frame_ops *frame, output *inner, output **out, error *err);
 
 #endif

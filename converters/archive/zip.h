@@ -133,23 +133,25 @@ MUST_USE status zip_member_open(job *owner, const zip_directory *from, const zip
 MUST_USE status zip_open_input(job *owner, const endpoint *about, input *inner, input **out,
                                error *err);
 
-/* A member that is being written, as the blocks of deflate_encoder. It borrows its name. */
-typedef struct zip_new_member {
-    const char *name;
-    zip_facts facts;
-    uint64_t offset; /* of its header */
-} zip_new_member;
+/* An archive that is being written. With the first two set it is ready; release its `directory`. */
+typedef struct zip_builder {
+    job *owner;
+    output *to;
+    const options *given; /* that may name a level of compression; may be NULL */
+    buffer directory;
+    uint64_t count;
+} zip_builder;
 
-/* Writes bytes of an old archive as they are. */
-MUST_USE status zip_copy(const job *owner, const zip_directory *from, uint64_t start, uint64_t end,
-                         output *to, error *err);
-/* These two are for a frame's `begin` and `end`. The second adds the member's entry to `directory`.
- */
-MUST_USE status zip_begin_member(zip_new_member *self, const char *name, output *to, error *err);
-MUST_USE status zip_end_member(const zip_new_member *self, const block_output *content,
-                               buffer *directory, error *err);
-/* Writes the directory, which has `count` entries, and the records that end an archive. */
-MUST_USE status zip_end_archive(buffer *directory, uint64_t count, const buffer *comment,
-                                output *to, error *err);
+typedef bool zip_member_test(const void *context, const zip_member *member);
+
+/* Copies the members of an old archive as they are packed, but for those that are dropped. Call it
+ * before anything else is written. It changes the offsets in the old directory's entries. */
+MUST_USE status zip_builder_keep(zip_builder *self, const zip_directory *from,
+                                 zip_member_test *is_dropped, const void *context, error *err);
+/* The member is added when `*out` is finished. It borrows the name, and writes nothing yet. */
+MUST_USE status zip_builder_open_member(zip_builder *self, const char *name, output **out,
+                                        error *err);
+/* Writes the directory, and the records that end an archive. */
+MUST_USE status zip_builder_finish(zip_builder *self, const buffer *comment, error *err);
 
 #endif

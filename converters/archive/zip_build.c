@@ -1,4 +1,4 @@
-/* The records around the members of an archive that is written. */
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -6,28 +6,53 @@
 #include "converters/archive/zip.h"
 #include "core/utf8.h"
 
-#define COPY_BYTES (256 * KIB)
-
 enum {
     VERSION_DEFLATE = 20,
     VERSION_LARGE = 45,
     MADE_ON_UNIX = 3 << 8
 };
 
-status zip_copy(const job *owner, const zip_directory *from, uint64_t start, uint64_t end,
-                output *to, error *err) {
-    buffer *bytes = &(buffer){0};
-    status result =
-        start == end || buffer_reserve(bytes, COPY_BYTES) ? STATUS_OK : FAIL_MEMORY(err);
-    for (; !result && start < end; start += bytes->size) {
-        bytes->size = (size_t)SMALLER(end - start, COPY_BYTES);
-        result = job_check(owner, err);
-        if (!result)
-            result = input_read_exactly(from->archive, start, bytes->data, bytes->size, err);
-        if (!result)
-            result = output_write_buffer(to, bytes, err);
-    }
-    buffer_release(bytes);
+typedef struct new_member {
+    block_output content;
+    zip_builder *archive;
+    const char *name;
+    zip_facts facts;
+    uint64_t offset; /* of its header */
+} new_member;
+
+static int compare_members(const void *a, const void *b) {
+    uint64_t first = ((const zip_member *)a)->offset;
+    uint64_t second = ((const zip_member *)b)->offset;
+    return (first > second) - (first < second);
+}
+
+/* Members only move towards the start, so their offsets fit where they are. */
+static status keep_member(zip_builder *self, input *from, const zip_member *kept, uint64_t end,
+                          error *err) {
+    memcpy(kept->offset_place, &self->to->written_bytes, kept->offset_width);
+    buffer_append(&self->directory, kept->entry, kept->entry_bytes);
+    self->count++;
+    if (end == kept->offset)
+        return FAIL(err, STATUS_DATA, "it is damaged: two members lie in one place");
+    return output_copy_range(self->owner, self->to, from, kept->offset, end, err);
+}
+
+status zip_builder_keep(zip_builder *self, const zip_directory *from, zip_member_test *is_dropped,
+                        const void *context, error *err) {
+    if (!from->count)
+        return STATUS_OK;
+    zip_member *members = memory_new(from->count + 1, sizeof *members);
+    if (!members)
+        return FAIL_MEMORY(err);
+    memcpy(members, from->members, from->count * sizeof *members);
+    qsort(members, from->count, sizeof *members, compare_members);
+    members[from->count].offset = from->offset;
+    /* A program that unpacks the archive may stand before it. */
+    status result = output_copy(self->owner, self->to, from->archive, members->offset, err);
+    for (size_t i = 0; !result && i < from->count; i++)
+        if (!is_dropped(context, &members[i]))
+            result = keep_member(self, from->archive, &members[i], members[i + 1].offset, err);
+    memory_free(members);
     return result;
 }
 
@@ -44,15 +69,17 @@ static zip_facts new_facts(const char *name) {
         .name_bytes = (uint16_t)strlen(name)};
 }
 
-status zip_begin_member(zip_new_member *self, const char *name, output *to, error *err) {
-    *self = (zip_new_member){name, new_facts(name), to->written_bytes};
-    TRY(output_write(to, &(zip_local){ZIP_LOCAL_MARK, self->facts}, sizeof(zip_local), err));
-    return output_write(to, name, self->facts.name_bytes, err);
+static status begin_member(block_output *content, error *err) {
+    new_member *self = (new_member *)content;
+    self->offset = content->inner->written_bytes;
+    TRY(output_write(content->inner, &(zip_local){ZIP_LOCAL_MARK, self->facts}, sizeof(zip_local),
+                     err));
+    return output_write(content->inner, self->name, self->facts.name_bytes, err);
 }
 
 /* What follows the member's bytes, and the member's entry in the directory. */
-static void describe_member(const zip_new_member *self, const block_output *content,
-                            buffer *descriptor, buffer *entry) {
+static void describe_member(const new_member *self, buffer *descriptor, buffer *entry) {
+    const block_output *content = &self->content;
     uint64_t plain_bytes = content->base.written_bytes;
     uint64_t packed_bytes =
         content->inner->written_bytes - self->offset - sizeof(zip_local) - self->facts.name_bytes;
@@ -80,18 +107,31 @@ static void describe_member(const zip_new_member *self, const block_output *cont
     buffer_append(entry, &self->offset, 8);
 }
 
-status zip_end_member(const zip_new_member *self, const block_output *content, buffer *directory,
-                      error *err) {
+static status end_member(block_output *content, error *err) {
+    new_member *self = (new_member *)content;
     buffer descriptor = {0};
     TRY(deflate_end(content->inner, err));
-    describe_member(self, content, &descriptor, directory);
+    describe_member(self, &descriptor, &self->archive->directory);
+    self->archive->count++;
     status result = output_write_buffer(content->inner, &descriptor, err);
     buffer_release(&descriptor);
     return result;
 }
 
-status zip_end_archive(buffer *directory, uint64_t count, const buffer *comment, output *to,
-                       error *err) {
+status zip_builder_open_member(zip_builder *self, const char *name, output **out, error *err) {
+    static const frame_ops frame = {begin_member, deflate_checksum, end_member, sizeof(new_member)};
+    TRY(block_output_open(self->owner, self->given, &deflate_encoder, &frame, self->to, out, err));
+    new_member *added = (new_member *)*out;
+    added->archive = self;
+    added->name = name;
+    added->facts = new_facts(name);
+    return STATUS_OK;
+}
+
+status zip_builder_finish(zip_builder *self, const buffer *comment, error *err) {
+    buffer *directory = &self->directory;
+    output *to = self->to;
+    uint64_t count = self->count;
     uint64_t offset = to->written_bytes;
     uint64_t size = directory->size;
     if (count >= UINT16_MAX || LARGER(offset, size) >= ZIP_SEE_LARGE) {

@@ -17,7 +17,7 @@ static status open_output(job *owner, const endpoint *about, output *inner, outp
                           error *err) {
     static const frame_ops frame = {begin, deflate_checksum, end,
                                     .output_size = sizeof(block_output)};
-    return block_output_open(owner, about, &deflate_encoder, &frame, inner, out, err);
+    return block_output_open(owner, &about->options, &deflate_encoder, &frame, inner, out, err);
 }
 
 static status open_input(job *owner, const endpoint *about, input *inner, input **out, error *err) {

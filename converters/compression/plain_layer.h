@@ -15,7 +15,7 @@
     }                                                                                              \
     static status open_output(job *owner, const endpoint *about, output *inner, output **out,      \
                               error *err) {                                                        \
-        return block_output_open(owner, about, &(encoder), NULL, inner, out, err);                 \
+        return block_output_open(owner, &about->options, &(encoder), NULL, inner, out, err);       \
     }                                                                                              \
     const layer_ops name = {open_input, open_output}
 

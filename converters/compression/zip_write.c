@@ -1,59 +1,54 @@
 /* A new archive is the old one, if any, without the member that is written, and then that member.
  */
-#include "converters/archive/deflate.h"
 #include "converters/archive/zip.h"
 
 typedef struct member_output {
-    block_output base;
+    output base;
+    zip_builder archive;
     char *name;
-    zip_new_member member;
+    output *content;
     input *old_file;
     zip_directory old;
     const zip_member *replaced;
-    uint64_t gap_start; /* the bytes of that member in the old archive */
-    uint64_t gap_end;
+    bool begun;
 } member_output;
 
-static status begin(block_output *base, error *err) {
-    member_output *self = (member_output *)base;
-    TRY(zip_copy(base->owner, &self->old, 0, self->gap_start, base->inner, err));
-    TRY(zip_copy(base->owner, &self->old, self->gap_end, self->old.offset, base->inner, err));
-    return zip_begin_member(&self->member, self->name, base->inner, err);
+static bool is_replaced(const void *context, const zip_member *member) {
+    const member_output *self = context;
+    return self->replaced && member->entry == self->replaced->entry;
 }
 
-/* Members only move towards the start, so their offsets fit where they are. */
-static void list_kept_members(const member_output *self, buffer *directory) {
-    for (const zip_member *each = self->old.members; each < self->old.members + self->old.count;
-         each++) {
-        uint64_t offset =
-            each->offset - (each->offset >= self->gap_end ? self->gap_end - self->gap_start : 0);
-        memcpy(each->offset_place, &offset, each->offset_width);
-        if (each != self->replaced)
-            buffer_append(directory, each->entry, each->entry_bytes);
-    }
+static status begin(member_output *self, error *err) {
+    bool keeps = !self->begun;
+    self->begun = true;
+    return keeps ? zip_builder_keep(&self->archive, &self->old, is_replaced, self, err) : STATUS_OK;
 }
 
-static status end(block_output *base, error *err) {
+static status write_member(output *base, const char *data, size_t size, error *err) {
     member_output *self = (member_output *)base;
-    buffer directory = {0};
-    list_kept_members(self, &directory);
-    status result = zip_end_member(&self->member, base, &directory, err);
-    if (!result)
-        result = zip_end_archive(&directory, self->old.count + !self->replaced, &self->old.comment,
-                                 base->inner, err);
-    buffer_release(&directory);
-    return result;
+    TRY(begin(self, err));
+    return output_write(self->content, data, size, err);
 }
 
-static void release(block_output *base) {
+static status finish_archive(output *base, error *err) {
     member_output *self = (member_output *)base;
+    TRY(begin(self, err));
+    TRY(output_finish(self->content, err));
+    return zip_builder_finish(&self->archive, &self->old.comment, err);
+}
+
+static void close_archive(output *base) {
+    member_output *self = (member_output *)base;
+    output_close(self->content);
+    buffer_release(&self->archive.directory);
     zip_directory_release(&self->old);
     input_close(self->old_file);
     memory_free(self->name);
+    memory_free(self);
 }
 
 static status open_old(member_output *self, const endpoint *about, error *err) {
-    job *owner = self->base.owner;
+    job *owner = self->archive.owner;
     char start[2];
     size_t got;
     TRY(endpoint_open_existing(about, owner, &self->old_file, err));
@@ -72,14 +67,7 @@ static status open_old(member_output *self, const endpoint *about, error *err) {
         return STATUS_OK;
     }
     TRY(result);
-    TRY(zip_directory_find(&self->old, zip_member_asked(about), &self->replaced, err));
-    self->gap_start = self->replaced ? self->replaced->offset : self->old.offset;
-    self->gap_end = self->old.offset;
-    for (const zip_member *each = self->old.members; each < self->old.members + self->old.count;
-         each++)
-        if (each != self->replaced && each->offset >= self->gap_start)
-            self->gap_end = SMALLER(self->gap_end, each->offset);
-    return STATUS_OK;
+    return zip_directory_find(&self->old, zip_member_asked(about), &self->replaced, err);
 }
 
 /* The archive's own name without `.zip`, and with the format's ending if it has none. */
@@ -120,21 +108,26 @@ static status check_name(const char *name, error *err) {
                 excerpt_of(name, size).text);
 }
 
+static status prepare(member_output *self, const endpoint *about, error *err) {
+    TRY(open_old(self, about, err));
+    if (!(self->name = choose_name(self, about)))
+        return FAIL_MEMORY(err);
+    TRY(check_name(self->name, err));
+    return zip_builder_open_member(&self->archive, self->name, &self->content, err);
+}
+
 static status open_output(job *owner, const endpoint *about, output *inner, output **out,
                           error *err) {
-    static const frame_ops frame = {begin, deflate_checksum, end, release, sizeof(member_output)};
-    output *opened;
-    TRY(block_output_open(owner, about, &deflate_encoder, &frame, inner, &opened, err));
-    member_output *self = (member_output *)opened;
-    status result = open_old(self, about, err);
-    if (!result)
-        self->name = choose_name(self, about);
-    if (!result)
-        result = self->name ? check_name(self->name, err) : FAIL_MEMORY(err);
+    static const output_ops ops = {write_member, finish_archive, close_archive};
+    member_output *self = memory_new(1, sizeof *self);
+    if (!self)
+        return FAIL_MEMORY(err);
+    *self = (member_output){{&ops}, {owner, inner, &about->options}};
+    status result = prepare(self, about, err);
     if (result)
-        output_close(opened);
+        close_archive(&self->base);
     else
-        *out = opened;
+        *out = &self->base;
     return result;
 }
 
