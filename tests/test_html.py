@@ -97,9 +97,6 @@ def test_a_long_page_is_cut_only_between_rows(folder):
 
 
 def test_limits_are_named(folder):
-    assert not next(n for n in folder.report("graph")["nodes"] if n["name"] == "html")[
-        "out_of_core"
-    ]
     spans = f"<table><tr><td>a<td colspan=1000 rowspan=0>{'x' * 1000}" + "<tr>" * 1000
     folder.refuses(
         "more than 16 MiB.*--memory", folder.write("a.html", spans), "a.csv", "--memory=32M"
@@ -109,10 +106,91 @@ def test_limits_are_named(folder):
     assert read(folder, "<table><tr><th>a<tr><td>" + "<span>" * 3000 + "1") == [{"a": 1}]
 
 
-def test_a_large_table_needs_no_large_tree(folder):
-    folder.write("a.html", "<table><tr><th>a<th>b" + "<tr><td>1<td>x" * 100_000)
-    assert folder.peak_mib("a.html", "a.csv") < 24
-    assert folder.text("a.csv") == "a,b\n" + "1,x\n" * 100_000
+def test_a_table_may_be_larger_than_memory(folder):
+    """The last row widens it and changes a type, and the foot comes first."""
+    text = "x" * 300
+    start = "<table><tfoot><tr><td>0<td>foot</tfoot><tr><th>a<th>b"
+    pairs = "".join(f"<tr><td>{i}<td rowspan=2>{text}<tr><td>{i}" for i in range(50_000))
+    folder.write("a.html", start + pairs + "<tr><td>last<td><td>7")
+    assert folder.peak_mib("a.html", "a.csv", "--memory=24M") < 24
+    rows = "".join(f"{i},{text},\n" * 2 for i in range(50_000))
+    assert folder.text("a.csv") == f"a,b,column_3\n{rows}last,,7\n0,foot,\n"
+
+
+PLAIN_TEXTS = [
+    "a",
+    " b  c ",
+    "\r\n",
+    "\r",
+    "\t",
+    "\x0c",
+    "é\x01\x0b\x7f\x85�\uffff",
+    "&amp;&lt;&#13;",
+    "&gt;&quot;&#39;&#x27;",
+    "&nbsp;",
+    "d > e",
+    "<br>",
+    "<BR />",
+    "<img alt='<td>'>",
+]
+PLAIN_MARKS = [
+    "a href=/x?y&amp;z",
+    "b",
+    "i hidden",
+    "div",
+    "em",
+    "span style='white-space:pre'",
+    "code",
+    "div",
+    "strong",
+    "span",
+    'SUP class="" /',
+]
+PLAIN_CELLS = ["td", "td", "TH", "td colspan=2", "td rowspan='2' x", 'td STYLE="display:none"']
+ODDITIES = [
+    "",
+    "&copy;",
+    "&amp",
+    "<b>",
+    "</i>",
+    "<a><a>",
+    "</td>x",
+    "</th>",
+    "<p>",
+    "<i hidden = >",
+    "<i x x hidden>y</i>",
+    "<",
+    "</br>",
+    "</tbody>",
+    "<b><div></b></div>",
+    "<table><tr><td>y</table>",
+]
+
+
+def plain_content(rng, depth=0):
+    parts = rng.choices(PLAIN_TEXTS, k=rng.randrange(4))
+    if depth < len(PLAIN_MARKS) and rng.random() < 0.5:
+        mark = PLAIN_MARKS[depth := rng.randrange(depth, len(PLAIN_MARKS))]
+        parts.append(f"<{mark}>{plain_content(rng, depth + 1)}</{mark.split()[0]}>")
+    return "".join(rng.sample(parts, len(parts)))
+
+
+@pytest.mark.parametrize("odd", ODDITIES)
+def test_plain_rows_are_read_as_gumbo_reads_them(folder, odd):
+    """A comment leaves the rows around it to gumbo."""
+    rng = random.Random(odd)
+    rows = []
+    for i in range(1500):
+        row = f"<tr class=r>\r\n<td>{odd * (i == 700)}{i}"
+        for tag in rng.choices(PLAIN_CELLS, k=3):
+            row += f"<{tag}>{plain_content(rng)}" + rng.choice(["", f"</{tag[:2]}>\n"])
+        rows.append(row + rng.choice(["", "</tr> ", "</tr></tbody><tbody>"]))
+    plain, with_comments = (
+        read(folder, "<table><tbody>" + between.join(rows), "::1", "--no-from-header")
+        for between in ("", "<!---->")
+    )
+    assert len(plain) >= len(rows)
+    assert plain == with_comments
 
 
 def test_tag_soup_never_crashes(folder):

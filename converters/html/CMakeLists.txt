@@ -3,7 +3,7 @@ into_built_in(format.c)
 find_library(GUMBO_ARCHIVE libgumbo.a)
 if(GUMBO_ARCHIVE)
   into_module(html
-    SOURCES cell.c grid.c page.c reader.c tree.c writer.c
+    SOURCES cell.c grid.c page.c plain.c reader.c tree.c writer.c
     LIBRARIES ${GUMBO_ARCHIVE})
   target_link_options(module_html PRIVATE LINKER:--wrap=__assert_fail LINKER:--exclude-libs=ALL)
 else()

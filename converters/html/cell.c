@@ -82,7 +82,7 @@ static size_t replaced_size(const char *text, size_t left) {
 /* Browsers keep those characters, but gumbo puts U+FFFD for each. They are found again in `source`,
  * which moves on. */
 static void add_restored(showing *self, const char *text, size_t size, GumboStringPiece *source) {
-    for (const char *lost; (lost = memmem(text, size, REPLACEMENT, 3));) {
+    for (const char *lost; source->length && (lost = memmem(text, size, REPLACEMENT, 3));) {
         size_t found = 0;
         for (; source->length && !(found = replaced_size(source->data, source->length));
              source->length--)
@@ -96,6 +96,15 @@ static void add_restored(showing *self, const char *text, size_t size, GumboStri
     add_shown(self, text, size);
 }
 
+/* Of the words at `text` that have single spaces between them. */
+static size_t words_size(const char *text) {
+    const unsigned char *at = (const unsigned char *)text;
+    while (*at > ' ' ||
+           (*at == ' ' ? at > (const unsigned char *)text && at[1] > ' ' : !strchr(SPACES, *at)))
+        at++;
+    return (size_t)((const char *)at - text);
+}
+
 static void add_text(showing *self, const GumboText *node) {
     GumboStringPiece source = node->original_text;
     if (self->keeping) {
@@ -104,7 +113,7 @@ static void add_text(showing *self, const GumboText *node) {
     }
     for (const char *at = node->text; *at;) {
         bool is_padding = !self->text->size && !strncmp(at, NO_BREAK_SPACE, 2);
-        size_t size = is_padding ? 2 : strcspn(at, SPACES);
+        size_t size = is_padding ? 2 : words_size(at);
         if (size && !is_padding)
             add_restored(self, at, size, &source);
         else

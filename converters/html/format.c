@@ -21,8 +21,7 @@ static const option_spec write_options[] = {
 static const node html_node = {
     .name = "html",
     .kind = NODE_BYTES,
-    .summary = "a table of an HTML page; its cells may take half of --memory",
-    .in_memory = true,
+    .summary = "a table of an HTML page",
     .extensions = "html htm xhtml",
     .item = "table",
     .family = "html",
@@ -32,7 +31,7 @@ static const node html_node = {
 };
 
 static const edge edges[] = {
-    {"html.parse", &html_node, &fields_node, 1300, .module = "html", .symbol = "html_reader"},
+    {"html.parse", &html_node, &fields_node, 150, .module = "html", .symbol = "html_reader"},
     {"html.transcribe", &fields_node, &html_node, 20, .module = "html", .symbol = "html_writer"},
     {"html.write", &batches_node, &html_node, 25, .module = "html", .symbol = "html_writer"},
     {0},

@@ -1,9 +1,14 @@
 #include "converters/html/grid.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "converters/text/heading.h"
 #include "core/number.h"
+#include "core/output.h"
+#include "core/place.h"
+
+#define RUN_BYTES MIB
 
 enum {
     /* As in the HTML standard. */
@@ -42,7 +47,8 @@ static status make_room(grid *self, buffer *part, size_t extra, error *err) {
         total += self->parts[i].size;
     if (total <= self->limit_bytes)
         return buffer_reserve(part, extra) ? STATUS_OK : FAIL_MEMORY(err);
-    error_hint(err, "Raise --memory: a table of HTML is held whole, in up to half of it.");
+    error_hint(err, "Raise --memory: the head, the foot and the rows that one cell spans are held "
+                    "whole, in up to half of it.");
     return FAIL(err, STATUS_LIMIT, "the table's cells take more than %zu MiB",
                 self->limit_bytes / MIB);
 }
@@ -100,9 +106,35 @@ static status add_own(grid *self, buffer *part, grid_row *row, const GumboNode *
     return buffer_status(&self->spans, err);
 }
 
+status grid_store_rows(grid *self, error *err) {
+    buffer *rows = &self->parts[GRID_LATER];
+    if (!rows->size)
+        return STATUS_OK;
+    if (!write_fully(self->descriptor, (const char *)&rows->size, sizeof rows->size) ||
+        !write_fully(self->descriptor, rows->data, rows->size))
+        return FAIL_SYSTEM(err, "cannot keep its rows in a scratch file");
+    self->stored_bytes += sizeof rows->size + rows->size;
+    rows->size = 0;
+    return STATUS_OK;
+}
+
+/* The last row decides the width, so all wait. Those that the header is judged by stay in memory,
+ * and so do those that a span still points into. */
+static status make_way(grid *self, error *err) {
+    if (span_count(self) || self->body_rows <= JUDGED_ROWS ||
+        self->parts[self->is_long ? GRID_LATER : GRID_BODY].size < RUN_BYTES)
+        return STATUS_OK;
+    if (!self->is_long)
+        TRY(scratch_open(&self->descriptor, err));
+    self->is_long = true;
+    return grid_store_rows(self, err);
+}
+
 status grid_add_row(grid *self, const GumboNode *row, error *err) {
+    TRY(make_way(self, err));
     buffer *part = &self->parts[html_is(row->parent, GUMBO_TAG_THEAD)   ? GRID_HEAD
                                 : html_is(row->parent, GUMBO_TAG_TFOOT) ? GRID_FOOT
+                                : self->is_long                         ? GRID_LATER
                                                                         : GRID_BODY];
     grid_row added = {.is_heading = true};
     bool has_heading = false;
@@ -123,12 +155,15 @@ status grid_add_row(grid *self, const GumboNode *row, error *err) {
     added.is_heading &= has_heading;
     memcpy(part->data + start, &added, sizeof added);
     part->size = added.cell_count ? part->size : start;
+    self->body_rows += part == &self->parts[GRID_BODY] && added.cell_count && !added.is_banner;
     /* Authors let a banner span any large number of columns. */
     self->width = LARGER(self->width, added.is_banner ? 1 : added.cell_count);
     return STATUS_OK;
 }
 
 void grid_release(grid *self) {
+    if (self->is_long)
+        close(self->descriptor);
     for (size_t i = 0; i < GRID_PARTS; i++)
         buffer_release(&self->parts[i]);
     buffer_release(&self->spans);
@@ -148,7 +183,8 @@ int32_t grid_next_cell(grid_cursor *self, const char **text) {
     return size;
 }
 
-bool grid_next_row(grid_cursor *self) {
+/* Sees only the rows that are in memory. False at their end. */
+static bool step(grid_cursor *self) {
     for (const char *text; self->row.cell_count;)
         grid_next_cell(self, &text);
     for (; self->offset == self->grid->parts[self->part].size; self->part++) {
@@ -159,6 +195,30 @@ bool grid_next_row(grid_cursor *self) {
     memcpy(&self->row, self->grid->parts[self->part].data + self->offset, sizeof self->row);
     self->offset += sizeof self->row;
     return true;
+}
+
+static status read_stored(grid_cursor *self, void *to, size_t size, error *err) {
+    if (pread(self->grid->descriptor, to, size, (off_t)self->loaded_bytes) != (ssize_t)size)
+        return FAIL_SYSTEM(err, "cannot read its rows from a scratch file");
+    self->loaded_bytes += size;
+    return STATUS_OK;
+}
+
+status grid_next_row(grid_cursor *self, bool *found, error *err) {
+    buffer *later = &self->grid->parts[GRID_LATER];
+    /* An earlier cursor may have left its last rows there. */
+    later->size *= self->loaded_bytes > 0;
+    *found = step(self);
+    if (self->part != GRID_FOOT || self->loaded_bytes == self->grid->stored_bytes)
+        return STATUS_OK;
+    size_t size;
+    TRY(read_stored(self, &size, sizeof size, err));
+    if (!buffer_resize(later, size))
+        return FAIL_MEMORY(err);
+    TRY(read_stored(self, later->data, size, err));
+    *self = (grid_cursor){self->grid, self->loaded_bytes, GRID_LATER};
+    *found = step(self);
+    return STATUS_OK;
 }
 
 typedef struct sampled {
@@ -216,7 +276,7 @@ static bool has_plain_header(const sample *top, job *owner) {
 }
 
 static void skip_titles(grid_cursor *self, job *owner) {
-    for (grid_cursor next = *self; self->grid->width > 1 && grid_next_row(&next); *self = next) {
+    for (grid_cursor next = *self; self->grid->width > 1 && step(&next); *self = next) {
         const char *text;
         if (!next.row.is_banner)
             return;
@@ -235,7 +295,7 @@ status grid_take_header(grid_cursor *self, job *owner, const options *given, fie
         skip_titles(self, owner);
     size_t marked = 0;
     size_t in_head = 0;
-    for (grid_cursor next = *self; top.row_count < JUDGED_ROWS && grid_next_row(&next);) {
+    for (grid_cursor next = *self; top.row_count < JUDGED_ROWS && step(&next);) {
         in_head += next.part == GRID_HEAD;
         marked += marked == top.row_count && next.row.is_heading && !next.row.is_banner;
         sampled *row = top.cells + top.row_count++ * top.width;
@@ -252,14 +312,10 @@ status grid_take_header(grid_cursor *self, job *owner, const options *given, fie
         job_note(owner, "the names are joined from %zu rows; --from-header takes only the first",
                  count);
     for (size_t i = 0; i < count; i++)
-        grid_next_row(self);
+        step(self);
     names->type = TYPE_STRUCT;
     status result = name_columns(&top, count, names, err);
     memory_free(top.cells);
     TRY(result);
-    size_t renamed = 0;
-    TRY(field_make_names_unique(names, &renamed, err));
-    if (renamed)
-        job_note(owner, "%zu repeated name%s got an ending such as _2", renamed, plural(renamed));
-    return STATUS_OK;
+    return heading_make_names_unique(names, owner, err);
 }

@@ -9,6 +9,7 @@
 typedef enum grid_part {
     GRID_HEAD,
     GRID_BODY,
+    GRID_LATER, /* some of the body's later rows, on their way to or from a scratch file */
     GRID_FOOT,
     GRID_PARTS
 } grid_part;
@@ -29,23 +30,30 @@ typedef struct grid {
     size_t width;
     buffer spans; /* for each column, what reaches down into the next row */
     buffer text;
+    size_t body_rows; /* in GRID_BODY, without banners */
+    bool is_long;     /* rows of the body go to GRID_LATER */
+    int descriptor;   /* of the scratch file, which has runs of rows, each after its size */
+    uint64_t stored_bytes;
 } grid;
 
 /* No span reaches from one <thead>, <tbody> or <tfoot> into the next. */
 void grid_start_section(grid *self);
 MUST_USE status grid_add_row(grid *self, const GumboNode *row, error *err);
+/* Call it after the last row. */
+MUST_USE status grid_store_rows(grid *self, error *err);
 void grid_release(grid *self);
 
 /* Reads rows in the order of the parts. */
 typedef struct grid_cursor {
-    const grid *grid;
+    grid *grid;
+    uint64_t loaded_bytes; /* of the scratch file */
     grid_part part;
     size_t offset;
     grid_row row; /* with the count of the cells that are left */
 } grid_cursor;
 
-/* Steps to the next row, past what is left of this one. False at the end. */
-bool grid_next_row(grid_cursor *self);
+/* Steps to the next row, past what is left of this one. Only one cursor at a time may go on so. */
+MUST_USE status grid_next_row(grid_cursor *self, bool *found, error *err);
 /* The row's next cell, with padded text. The size is CELL_NULL also past the row's end. */
 int32_t grid_next_cell(grid_cursor *self, const char **text);
 

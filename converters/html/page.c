@@ -1,5 +1,5 @@
 /* A tree takes many times the room of its text, so a page is parsed in stretches. Each ends where
- * gumbo itself has found the start of a row of an outermost table. The next begins with the tags
+ * the parser has found the start of a row of an outermost table. The next begins with the tags
  * of that table and section again, which brings the parser back into the same state. */
 #include "converters/html/page.h"
 
@@ -154,7 +154,8 @@ static status read_more(search *self, error *err) {
 
 static status take_stretch(search *self, html_tree *tree, error *err) {
     TRY(read_more(self, err));
-    TRY(html_tree_parse(tree, self->job, passage_start(&self->stretch), self->stretch.size, err));
+    TRY(html_tree_parse(tree, self->job, passage_start(&self->stretch), self->stretch.size,
+                        !self->stretch.last, err));
     if (self->stretch.last)
         return visit_tables(self, tree->root, NULL, err);
     const GumboNode *row = find_cut(self, tree->root);
@@ -198,6 +199,7 @@ status html_table_read(html_table *self, job *owner, const endpoint *about, inpu
     buffer_release(&state.stretch.text);
     buffer_release(&state.listing);
     TRY(result);
+    TRY(grid_store_rows(&self->grid, err));
     self->data.grid = &self->grid;
     return grid_take_header(&self->data, owner, &about->options, &self->names, err);
 }

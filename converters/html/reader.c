@@ -6,6 +6,7 @@ typedef struct html_input {
     text_reader text;
     html_table table;
     grid_cursor next;
+    bool ends_in_totals;
 } html_input;
 
 extern const reader_ops html_reader;
@@ -29,9 +30,8 @@ static status take_row(html_input *self, markup_lane *lane, error *err) {
         const char *text;
         cell value = {(uint32_t)to->size, grid_next_cell(&self->next, &text)};
         size_t size = (size_t)LARGER(value.size, 0);
-        if (!i && is_word_for_totals(text, size) && !grid_next_row((grid_cursor[]){self->next}))
-            job_note(self->text.context->job,
-                     "kept the last row as data, although it looks like totals");
+        if (!i)
+            self->ends_in_totals = is_word_for_totals(text, size);
         buffer_append(to, text, size);
         added = branch_add(branch_member_at(&lane->records, i), value, row);
     }
@@ -53,12 +53,17 @@ static status html_claim(void *state, void *lane, piece *next, error *err) {
         branch_member_at(&mine->records, i)->shape |= SHAPE_CELL;
     size_t *weight = &next->claim.weight_bytes;
     for (*weight = 0; *weight < self->text.piece_bytes;) {
-        if ((next->claim.last = !grid_next_row(&self->next)))
+        bool found;
+        TRY(grid_next_row(&self->next, &found, err));
+        if ((next->claim.last = !found))
             break;
         TRY(take_row(self, mine, err));
         *weight = mine->text.passage.text.size +
                   branch_size(&mine->records) * names->child_count * sizeof(occurrence);
     }
+    if (next->claim.last && self->ends_in_totals)
+        job_note(self->text.context->job,
+                 "kept the last row as data, although it looks like totals");
     return STATUS_OK;
 }
 

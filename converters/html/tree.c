@@ -5,6 +5,8 @@
 #include <setjmp.h>
 #include <time.h>
 
+#include "converters/html/plain.h"
+
 #define BLOCK_BYTES (64 * KIB)
 
 enum {
@@ -111,8 +113,8 @@ static void deallocate(void *context, void *allocation) {
     self->freed[start[-1].count] = start;
 }
 
-status html_tree_parse(html_tree *self, const job *owner, const char *text, size_t size,
-                       error *err) {
+static status parse(html_tree *self, const job *owner, const char *text, size_t size, bool is_plain,
+                    error *err) {
     arena memory = {.job = owner, .blocks = &self->blocks, .err = err};
     memory.deadline_seconds = thread_seconds() + 1 + (double)size / MIB;
     GumboOptions settings = kGumboDefaultOptions;
@@ -121,10 +123,24 @@ status html_tree_parse(html_tree *self, const job *owner, const char *text, size
     settings.userdata = &memory;
     settings.max_errors = 0;
     parsing = &memory;
-    if (!setjmp(memory.way_out))
-        self->root = gumbo_parse_with_options(&settings, text, size)->root;
+    if (setjmp(memory.way_out)) {
+        parsing = NULL;
+        return error_failed(err->code);
+    }
+    self->root = is_plain ? html_parse_plain(&settings, text, size)
+                          : gumbo_parse_with_options(&settings, text, size)->root;
     parsing = NULL;
-    return self->root ? STATUS_OK : error_failed(err->code);
+    return STATUS_OK;
+}
+
+status html_tree_parse(html_tree *self, const job *owner, const char *text, size_t size,
+                       bool goes_on, error *err) {
+    if (goes_on)
+        TRY(parse(self, owner, text, size, true, err));
+    if (self->root)
+        return STATUS_OK;
+    html_tree_release(self);
+    return parse(self, owner, text, size, false, err);
 }
 
 void html_tree_release(html_tree *self) {

@@ -12,9 +12,10 @@ typedef struct html_tree {
     buffer blocks;
 } html_tree;
 
-/* Fills a zeroed tree. Release it also after a failure. */
+/* Fills a zeroed tree from text that has a NUL after it. If the page goes on, the tree holds only
+ * as far as the start of its last row. Release it also after a failure. */
 MUST_USE status html_tree_parse(html_tree *self, const job *owner, const char *text, size_t size,
-                                error *err);
+                                bool goes_on, error *err);
 void html_tree_release(html_tree *self);
 
 static inline bool html_is(const GumboNode *node, GumboTag tag) {
