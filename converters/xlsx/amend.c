@@ -139,7 +139,7 @@ static char *free_path(const workbook *base, const char *stem, size_t serial) {
 
 /* The draft's parts take the base's namespace, which may be the strict one. */
 static status open_draft_part(amending *self, xml_span name, const zip_member *source, error *err) {
-    TRY(open_part(self, name, self->wanted.draft, source, err));
+    TRY(open_part(self, name, &self->wanted.draft->made, source, err));
     if (self->namespace.size)
         set_attribute(self, "xmlns", buffer_text(&self->namespace));
     return STATUS_OK;
@@ -149,7 +149,7 @@ static status open_draft_part(amending *self, xml_span name, const zip_member *s
 static status change_styles(amending *self, error *err) {
     const workbook *base = self->wanted.base;
     const zip_member *part = workbook_part_of_type(base, "styles");
-    const zip_member *drafted = workbook_part_of_type(self->wanted.draft, "styles");
+    const zip_member *drafted = workbook_part_of_type(&self->wanted.draft->made, "styles");
     TRY(styles_read(&self->styles, base, err));
     if (part)
         return self->styles.shown.size ? add_styles(self, part, err)
@@ -185,20 +185,20 @@ static status append_rows(amending *self, const zip_member *part, error *err) {
 
 /* Two selected sheets would be a group, in which typing changes both. */
 static status take_draft_sheet(amending *self, xml_span name, error *err) {
-    const workbook *draft = self->wanted.draft;
+    const workbook *made = &self->wanted.draft->made;
     xml_stream *xml = &self->xml;
     const zip_member *part;
-    TRY(workbook_sheet_part(draft, workbook_sheet_at(draft, 0), &part, err));
+    TRY(workbook_sheet_part(made, workbook_sheet_at(made, 0), &part, err));
     TRY(open_draft_part(self, name, part, err));
     while (xml_child(xml, 1) && !xml_is(xml, "sheetData"))
-        if (draft != self->wanted.base && xml_is(xml, "sheetViews") && xml_child(xml, 2))
+        if (made != self->wanted.base && xml_is(xml, "sheetViews") && xml_child(xml, 2))
             set_attribute(self, "tabSelected", "0");
     TRY(xml->result);
-    part_splice(self->part, xml_offset_of(xml, xml->tag.text), part->plain_bytes);
+    remove_element(self);
     buffer_append_text(&self->part->texts, "<sheetData>");
     part_splice_rows(self->part);
-    buffer_append_text(&self->part->texts, "</sheetData></worksheet>");
-    return STATUS_OK;
+    buffer_append_text(&self->part->texts, "</sheetData>");
+    return xml->result;
 }
 
 static void drop_part(amending *self, const zip_member *part) {
@@ -311,7 +311,7 @@ static status change_content_types(amending *self, buffer *added, error *err) {
 }
 
 static status plan_changes(amending *self, buffer *added, error *err) {
-    if (self->wanted.base == self->wanted.draft)
+    if (self->wanted.base == &self->wanted.draft->made)
         return change_sheet(self, err);
     TRY(change_main_part(self, err));
     TRY(change_styles(self, err));

@@ -3,11 +3,11 @@
 #ifndef INTO_CONVERTERS_XLSX_AMEND_H
 #define INTO_CONVERTERS_XLSX_AMEND_H
 
-#include "converters/xlsx/workbook.h"
+#include "converters/xlsx/draft.h"
 
 typedef struct amendment {
-    const workbook *draft;
-    const workbook *base;     /* may be the draft itself */
+    const draft *draft;
+    const workbook *base;     /* may be the draft's own */
     const sheet_entry *sheet; /* of the base; NULL adds one */
     const char *name;         /* of a sheet that is added */
     /* For appending: the rows replace this stretch of the sheet's part, which ends with the end tag

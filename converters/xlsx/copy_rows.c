@@ -73,10 +73,10 @@ static void copy_cell(const row_copy *self, xml_stream *xml, buffer *text, buffe
 
 static status copy_all(const row_copy *self, xml_stream *xml, buffer *text, buffer *rows,
                        output *to, error *err) {
-    for (bool found = xml_child_named(xml, 1, "sheetData"); found && xml_child(xml, 2);) {
+    while (xml_child(xml, 1)) {
         start_element(rows, self, xml, "row r=\"");
         buffer_append_text(rows, "\">");
-        while (xml_child(xml, 3))
+        while (xml_child(xml, 2))
             copy_cell(self, xml, text, rows);
         append_tag(rows, self, "</", "row>");
         if (rows->size < FLUSH_BYTES)
@@ -89,14 +89,24 @@ static status copy_all(const row_copy *self, xml_stream *xml, buffer *text, buff
     return output_write_buffer(to, rows, err);
 }
 
+static bool changes_nothing(const row_copy *self) {
+    for (own_style each = 0; each < STYLE_COUNT; each++)
+        if (self->styles[each] != each)
+            return false;
+    return !*self->prefix && !self->from->needs_mending;
+}
+
 status copy_rows(void *context, output *to, error *err) {
     const row_copy *self = context;
-    const zip_member *part;
-    TRY(workbook_sheet_part(self->from, workbook_sheet_at(self->from, 0), &part, err));
+    job *owner = self->from->made.owner;
+    input *written = self->from->rows;
+    if (changes_nothing(self))
+        return output_copy_range(owner, to, written, strlen(ROWS_START),
+                                 written->size_bytes - strlen(ROWS_END), err);
     xml_stream xml;
     buffer text = {0};
     buffer rows = {0};
-    status result = xml_open(&xml, self->from->owner, &self->from->archive, part, err);
+    status result = xml_open_input(&xml, owner, written, err);
     result = result ? result : copy_all(self, &xml, &text, &rows, to, err);
     xml_release(&xml);
     buffer_release(&text);

@@ -1,11 +1,11 @@
-/* Takes the rows that libxlsxwriter has written into another sheet's XML. */
+/* Takes the rows that libxlsxwriter has written into a sheet's XML. */
 #ifndef INTO_CONVERTERS_XLSX_COPY_ROWS_H
 #define INTO_CONVERTERS_XLSX_COPY_ROWS_H
 
-#include "converters/xlsx/cells.h"
+#include "converters/xlsx/draft.h"
 
 typedef struct row_copy {
-    const workbook *from;         /* of one sheet */
+    const draft *from;
     uint32_t styles[STYLE_COUNT]; /* the numbers that they get */
     const char *prefix;           /* for each element */
 } row_copy;

@@ -1,6 +1,7 @@
 #include "converters/xlsx/draft.h"
 
 #include <locale.h>
+#include <stdio_ext.h>
 #include <unistd.h>
 #include <xlsxwriter.h>
 
@@ -40,6 +41,9 @@ status draft_open(draft *self, const char *sheet_name, error *err) {
         return FAIL_MEMORY(err);
     if (!(self->sheet = workbook_add_worksheet(self->book, sheet_name)))
         return FAIL_SYSTEM(err, "libxlsxwriter cannot start a sheet");
+    self->rows_file = self->sheet->optimize_tmpfile;
+    __fsetlocking(self->rows_file, FSETLOCKING_BYCALLER);
+    fputs(ROWS_START, self->rows_file);
     return add_formats(self, err);
 }
 
@@ -86,9 +90,8 @@ static status add_rows(draft *self, const cell_entries *cells, uint32_t first_ro
         self->has_cells = true;
     }
     /* The library does not look whether its writes succeed. */
-    return ferror(self->sheet->optimize_tmpfile)
-               ? FAIL_SYSTEM(err, "cannot keep the sheet in a scratch file")
-               : STATUS_OK;
+    return ferror(self->rows_file) ? FAIL_SYSTEM(err, "cannot keep the sheet in a scratch file")
+                                   : STATUS_OK;
 }
 
 /* The library prints numbers by the thread's locale. */
@@ -114,34 +117,56 @@ void draft_freeze_header(draft *self) {
 }
 
 static status close_book(draft *self, error *err) {
-    FILE *rows = self->sheet->optimize_tmpfile;
     for (size_t i = 0; i < self->widths.size; i++)
         if (self->widths.data[i] > DEFAULT_WIDTH)
             TRY(check(worksheet_set_column(self->sheet, (lxw_col_t)i, (lxw_col_t)i,
                                            self->widths.data[i] + 1, NULL),
                       err));
     lxw_worksheet_write_single_row(self->sheet);
-    if (fflush(rows) != 0 || ferror(rows))
+    fputs(ROWS_END, self->rows_file);
+    if (fflush(self->rows_file) != 0 || ferror(self->rows_file) ||
+        lseek(fileno(self->rows_file), 0, SEEK_SET) != 0)
         return FAIL_SYSTEM(err, "cannot keep the sheet in a scratch file");
-    self->book->options.use_zip64 = ftello(rows) > INT32_MAX;
-    /* The library closes that file only if it has rows. */
-    if (!self->has_cells)
-        fclose(rows);
+    /* The library reads its rows back, and closes their file, only if there are any. */
+    if (self->has_cells && !(self->sheet->optimize_tmpfile = fmemopen(NULL, 1, "w+")))
+        return FAIL_MEMORY(err);
     lxw_workbook *book = self->book;
     self->book = NULL;
     return check(workbook_close(book), err);
 }
 
-status draft_finish(draft *self, job *owner, input **out, error *err) {
+/* The library does not notice when its scratch files are cut short. */
+static status read_back(draft *self, job *owner, error *err) {
+    const zip_directory *parts = &self->made.archive;
+    status result = workbook_read(&self->made, owner, self->archive, err);
+    for (size_t i = 0; !result && i < parts->count; i++) {
+        xml_stream xml;
+        result = xml_open(&xml, owner, parts, &parts->members[i], err);
+        result = result ? result : xml_finish(&xml);
+        xml_release(&xml);
+    }
+    return result == STATUS_DATA
+               ? FAIL(err, STATUS_IO,
+                      "cannot keep the sheet in a scratch file: the disk of $TMPDIR may be full")
+               : result;
+}
+
+status draft_finish(draft *self, job *owner, error *err) {
     locale_t before = enter_plain_locale();
     status result = close_book(self, err);
     leave_plain_locale(before);
-    return result ? result : input_open_descriptor(owner, self->descriptor, out, err);
+    TRY(result);
+    TRY(input_open_descriptor(owner, fileno(self->rows_file), &self->rows, err));
+    TRY(input_open_descriptor(owner, self->descriptor, &self->archive, err));
+    return read_back(self, owner, err);
 }
 
 void draft_close(draft *self) {
-    if (self->book && self->sheet)
-        fclose(self->sheet->optimize_tmpfile);
+    workbook_release(&self->made);
+    input_close(self->archive);
+    input_close(self->rows);
+    if (self->rows_file)
+        fclose(self->rows_file);
     if (self->book)
         lxw_workbook_free(self->book);
     if (self->has_file)

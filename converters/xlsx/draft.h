@@ -1,8 +1,14 @@
-/* A workbook of one sheet, which libxlsxwriter makes in a scratch file. */
+/* A workbook of one sheet, which libxlsxwriter makes in scratch files. The rows that it has written
+ * are kept apart from the rest, since it would take longer to compress them than to write them. */
 #ifndef INTO_CONVERTERS_XLSX_DRAFT_H
 #define INTO_CONVERTERS_XLSX_DRAFT_H
 
+#include <stdio.h>
+
 #include "converters/xlsx/cells.h"
+
+#define ROWS_START "<sheetData>"
+#define ROWS_END "</sheetData>"
 
 /* Zeroed, it may be closed. */
 typedef struct draft {
@@ -11,9 +17,15 @@ typedef struct draft {
     struct lxw_format *formats[STYLE_COUNT];
     bool has_file;
     int descriptor;
+    FILE *rows_file;
     bool has_cells;
     bool needs_mending;
     buffer widths; /* in a byte for each of the sheet's columns, what it takes to show it */
+
+    /* Set by draft_finish(). */
+    input *archive;
+    workbook made; /* whose sheet is empty */
+    input *rows;   /* the <sheetData> element that belongs there */
 } draft;
 
 /* In the draft, each style's number is its own_style. */
@@ -23,8 +35,7 @@ MUST_USE status draft_add(draft *self, const cell_entries *cells, uint32_t first
                           size_t row_count, const uint16_t *columns, error *err);
 /* Keeps the first row in view. */
 void draft_freeze_header(draft *self);
-/* The input lasts until the draft is closed, and is the caller's to close. */
-MUST_USE status draft_finish(draft *self, job *owner, input **out, error *err);
+MUST_USE status draft_finish(draft *self, job *owner, error *err);
 void draft_close(draft *self);
 
 #endif

@@ -41,8 +41,7 @@ static const node xlsx_node = {
 
 static const edge edges[] = {
     {"xlsx.read", &xlsx_node, &fields_node, 70, .module = "xlsx", .symbol = "xlsx_reader"},
-    {"xlsx.write", &batches_node, &xlsx_node, 1000, .module = "xlsxwriter",
-     .symbol = "xlsx_writer"},
+    {"xlsx.write", &batches_node, &xlsx_node, 600, .module = "xlsxwriter", .symbol = "xlsx_writer"},
     {0},
 };
 

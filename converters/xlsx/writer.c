@@ -1,7 +1,5 @@
-/* libxlsxwriter makes a draft of the rows. That is the result, unless it has cells to mend or goes
- * into a workbook that is there already. */
+/* libxlsxwriter makes a draft. Its rows go into its own workbook, or into one that is there. */
 #include "converters/xlsx/amend.h"
-#include "converters/xlsx/draft.h"
 #include "converters/xlsx/layout.h"
 #include "core/conform.h"
 #include "core/utf8.h"
@@ -16,8 +14,6 @@ typedef struct xlsx_output {
     uint32_t next_row;
     draft draft;
     bool ends_empty;
-    input *drafted;
-    workbook made;
 } xlsx_output;
 
 static status check_sheet_name(const char *name, error *err) {
@@ -199,47 +195,19 @@ static status xlsx_write(void *state, void *lane, batch *rows, error *err) {
     return add_rows(self, cells, rows->length, err);
 }
 
-/* The library does not notice when its scratch files are cut short. */
-static status check_draft(xlsx_output *self, error *err) {
-    static const char endings[][14] = {"</worksheet>", "</styleSheet>", "</Types>"};
-    const zip_member *parts[] = {NULL, workbook_part_of_type(&self->made, "styles"),
-                                 workbook_part(&self->made, "[Content_Types].xml")};
-    TRY(workbook_sheet_part(&self->made, workbook_sheet_at(&self->made, 0), parts, err));
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        char found[sizeof *endings] = "";
-        size_t size = strlen(endings[i]);
-        if (parts[i] && parts[i]->plain_bytes >= size) {
-            input *content;
-            TRY(zip_member_open(self->context->job, &self->made.archive, parts[i], &content, err));
-            status result =
-                input_read_exactly(content, parts[i]->plain_bytes - size, found, size, err);
-            input_close(content);
-            TRY(result);
-        }
-        if (strcmp(found, endings[i]) != 0)
-            return FAIL(err, STATUS_IO,
-                        "cannot keep the sheet in a scratch file: the disk of $TMPDIR may be full");
-    }
-    return STATUS_OK;
-}
-
 static status xlsx_finish(void *state, error *err) {
     xlsx_output *self = state;
     const writing *context = self->context;
     if (self->ends_empty)
         job_note(context->job, "the last row has only nulls, so it looks like the sheet's empty "
                                "rows; --empty-rows keep reads it back");
-    TRY(draft_finish(&self->draft, context->job, &self->drafted, err));
-    TRY(workbook_read(&self->made, context->job, self->drafted, err));
-    TRY(check_draft(self, err));
-    self->change.draft = &self->made;
-    if (self->change.base)
-        return amendment_write(&self->change, context, err);
-    if (!self->draft.needs_mending)
-        return output_copy(context->job, context->output, self->drafted, self->drafted->size_bytes,
-                           err);
-    return amendment_write(
-        &(amendment){&self->made, &self->made, workbook_sheet_at(&self->made, 0)}, context, err);
+    TRY(draft_finish(&self->draft, context->job, err));
+    self->change.draft = &self->draft;
+    if (!self->change.base) {
+        self->change.base = &self->draft.made;
+        self->change.sheet = workbook_sheet_at(self->change.base, 0);
+    }
+    return amendment_write(&self->change, context, err);
 }
 
 static void xlsx_release(void *lane) {
@@ -248,8 +216,6 @@ static void xlsx_release(void *lane) {
 
 static void xlsx_close(void *state) {
     xlsx_output *self = state;
-    workbook_release(&self->made);
-    input_close(self->drafted);
     draft_close(&self->draft);
     memory_free(self->columns);
     field_release(&self->layout.columns);

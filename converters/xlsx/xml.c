@@ -17,11 +17,15 @@ static bool is_space(char c) {
     return c == ' ' || c == '\n' || c == '\t' || c == '\r';
 }
 
+static excerpt part_name(const xml_stream *self) {
+    return self->member ? excerpt_of(self->member->name, self->member->name_bytes)
+                        : excerpt_of("a scratch file", 14);
+}
+
 void xml_refuse(xml_stream *self, const char *what) {
     if (!self->result)
         self->result = FAIL(self->err, STATUS_DATA, "it is damaged: %s, near byte %llu of %s", what,
-                            (unsigned long long)xml_offset(self),
-                            excerpt_of(self->member->name, self->member->name_bytes).text);
+                            (unsigned long long)xml_offset(self), part_name(self).text);
 }
 
 /* Keeps what is not used yet, and reads at least as much again. */
@@ -34,7 +38,7 @@ static status refill(xml_stream *self) {
     if (kept > job_record_limit_bytes(self->owner) / 2) {
         error_hint(self->err, "Raise --memory.");
         return FAIL(self->err, STATUS_LIMIT, "a tag or text in %s does not end within %zu MiB",
-                    excerpt_of(self->member->name, self->member->name_bytes).text, kept / MIB);
+                    part_name(self).text, kept / MIB);
     }
     if (!buffer_resize(window, LARGER(window->size, kept + wanted + 1)))
         return FAIL_MEMORY(self->err);
@@ -155,15 +159,24 @@ void xml_leave(xml_stream *self, size_t depth) {
         continue;
 }
 
-status xml_open(xml_stream *self, job *owner, const zip_directory *archive,
-                const zip_member *member, error *err) {
-    *self = (xml_stream){.owner = owner, .err = err, .member = member};
-    TRY(zip_member_open(owner, archive, member, &self->input, err));
+static status find_root(xml_stream *self, error *err) {
     TRY(refill(self));
     if (memchr(self->window.data, 0, SMALLER(self->window.size, 4)))
         return FAIL(err, STATUS_DATA, "workbooks with parts in UTF-16 are not supported");
     xml_child(self, 0);
     return self->result;
+}
+
+status xml_open(xml_stream *self, job *owner, const zip_directory *archive,
+                const zip_member *member, error *err) {
+    *self = (xml_stream){.owner = owner, .err = err, .member = member};
+    TRY(zip_member_open(owner, archive, member, &self->input, err));
+    return find_root(self, err);
+}
+
+status xml_open_input(xml_stream *self, job *owner, input *from, error *err) {
+    *self = (xml_stream){.owner = owner, .err = err, .input = from};
+    return find_root(self, err);
 }
 
 status xml_finish(xml_stream *self) {
@@ -176,7 +189,8 @@ status xml_finish(xml_stream *self) {
 }
 
 void xml_release(xml_stream *self) {
-    input_close(self->input);
+    if (self->member)
+        input_close(self->input);
     buffer_release(&self->window);
     *self = (xml_stream){0};
 }

@@ -17,7 +17,7 @@ typedef struct xml_stream {
     job *owner;
     error *err; /* set it before each use */
     status result;
-    const zip_member *member;
+    const zip_member *member; /* NULL if the input is borrowed */
     input *input;
     buffer window; /* has a NUL and padding after it */
     uint64_t window_offset;
@@ -33,6 +33,8 @@ typedef struct xml_stream {
 /* Goes to the root element. Release the stream also after a failure. */
 MUST_USE status xml_open(xml_stream *self, job *owner, const zip_directory *archive,
                          const zip_member *member, error *err);
+/* The same, for XML that is in no archive. It borrows the input. */
+MUST_USE status xml_open_input(xml_stream *self, job *owner, input *from, error *err);
 void xml_release(xml_stream *self);
 
 /* Goes to the next child of the open element that has this depth; false once that has ended. */
