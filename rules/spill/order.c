@@ -4,7 +4,9 @@
 
 enum {
     DIGIT_BITS = 11,
+    LONE_DIGIT_BITS = 13,
     FEW = 16,
+    WORTH_RANKING = 512,
     AHEAD = 16,
 };
 
@@ -86,50 +88,62 @@ static int width_of(uint64_t value) {
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-/* The low bits of some bytes of a word, and where they go among its digits. */
-typedef struct packing {
-    int count;
-    int width;
-    bool is_whole; /* no bit that varies is left out */
-    int shifts[8], widths[8];
-} packing;
+/* By the top bits of the first three bytes from where the words differ. */
+static bool looks_like_text(uint64_t varying) {
+    return !(varying << __builtin_clzll(varying) / 8 * 8 & 0x8080800000000000);
+}
 
-/* Text varies only in the low bits of its bytes, so these tell more than as many bits in a row. */
-static packing plan_packing(uint64_t varying, int most_bits) {
-    packing made = {.is_whole = true};
-    for (int shift = 56; shift >= 0 && made.is_whole; shift -= 8) {
-        int width = width_of(varying >> shift & 0xFF);
-        int taken = SMALLER(width, most_bits - made.width);
-        made.is_whole = taken == width;
-        made.shifts[made.count] = shift + width - taken;
-        made.widths[made.count] = taken;
-        made.width += taken;
-        made.count += taken > 0;
+/* Text has few of the 256 values in each byte, so their ranks tell more than as many bits in a row.
+ * The digits stay below `most`, and the result is their bound. */
+static uint32_t set_ranks(entry *entries, size_t count, uint32_t most, bool *is_whole) {
+    uint8_t ranks[8][256] = {0};
+    uint32_t bases[8];
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = entries[i].word;
+#pragma GCC unroll 8
+        for (int place = 0; place < 8; place++)
+            ranks[place][word >> 8 * place & 0xFF] = 1;
     }
-    return made;
+    uint32_t bound = 1;
+    *is_whole = true;
+    for (int place = 7; place >= 0; place--) {
+        uint32_t distinct = 0;
+        for (int byte = 0; byte < 256; byte++)
+            distinct += ranks[place][byte];
+        bases[place] = SMALLER(distinct, most / bound);
+        bound *= bases[place];
+        *is_whole &= bases[place] == distinct;
+        /* Neighbours share a rank where the digits run out. */
+        uint32_t step = (bases[place] << 16) / distinct;
+        for (uint32_t byte = 0, rank = 0; byte < 256; byte++) {
+            uint32_t is_there = ranks[place][byte];
+            ranks[place][byte] = (uint8_t)(rank * step >> 16);
+            rank += is_there;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint64_t word = entries[i].word;
+        uint32_t digits = 0;
+#pragma GCC unroll 8
+        for (int place = 7; place >= 0; place--)
+            digits = digits * bases[place] + ranks[place][word >> 8 * place & 0xFF];
+        entries[i].digits = digits;
+    }
+    return bound;
 }
 
 /* Returns how many bits the digits have. `is_whole` tells that they order the words fully. */
 static int set_digits(entry *entries, size_t count, spread words, bool *is_whole) {
     int span_bits = width_of(words.most - words.least);
-    int bits = SMALLER(span_bits, SMALLER(2 * DIGIT_BITS, 2 * width_of(count / 2)));
+    int needed_bits = span_bits - __builtin_ctzll(words.varying);
+    int bits = SMALLER(needed_bits, SMALLER(2 * DIGIT_BITS, 2 * width_of(count / 2)));
     int shift = span_bits - bits;
-    const packing packed = plan_packing(words.varying, bits);
-    *is_whole = !shift;
-    if (!shift || (!packed.is_whole && packed.shifts[packed.count - 1] + 4 > shift)) {
-        for (size_t i = 0; i < count; i++)
-            entries[i].digits = (uint32_t)((entries[i].word - words.least) >> shift);
-        return bits;
-    }
-    for (size_t i = 0; i < count; i++) {
-        uint32_t digits = 0;
-        for (int k = 0; k < packed.count; k++)
-            digits = digits << packed.widths[k] | ((uint32_t)(entries[i].word >> packed.shifts[k]) &
-                                                   ((1U << packed.widths[k]) - 1));
-        entries[i].digits = digits;
-    }
-    *is_whole = packed.is_whole;
-    return packed.width;
+    *is_whole = bits == needed_bits;
+    if (!*is_whole && count >= WORTH_RANKING && looks_like_text(words.varying))
+        return width_of(set_ranks(entries, count, 1U << bits, is_whole) - 1);
+    for (size_t i = 0; i < count; i++)
+        entries[i].digits = (uint32_t)((entries[i].word - words.least) >> shift);
+    return bits;
 }
 
 static void counts_to_starts(uint32_t *counts, size_t count) {
@@ -140,7 +154,19 @@ static void counts_to_starts(uint32_t *counts, size_t count) {
     }
 }
 
-static void sort_by_digits(entry *entries, entry *spare, size_t count, int bits) {
+static void sort_by_one_digit(entry *entries, entry *spare, size_t count, int bits) {
+    uint32_t starts[1 << LONE_DIGIT_BITS];
+    memset(starts, 0, sizeof *starts << bits);
+    for (size_t i = 0; i < count; i++) {
+        spare[i] = entries[i];
+        starts[entries[i].digits]++;
+    }
+    counts_to_starts(starts, (size_t)1 << bits);
+    for (size_t i = 0; i < count; i++)
+        entries[starts[spare[i].digits]++] = spare[i];
+}
+
+static void sort_by_two_digits(entry *entries, entry *spare, size_t count, int bits) {
     uint32_t low[1 << DIGIT_BITS];
     uint32_t high[1 << DIGIT_BITS];
     int low_width = (bits + 1) / 2;
@@ -198,7 +224,9 @@ static void sort_range(const sorting *self, range part, bool loads) {
         return;
     bool is_whole = false;
     int bits = set_digits(self->entries + part.first, part.count, words, &is_whole);
-    sort_by_digits(self->entries + part.first, self->spare + part.first, part.count, bits);
+    bool is_narrow = bits <= SMALLER(LONE_DIGIT_BITS, width_of(part.count) + 1);
+    (is_narrow ? sort_by_one_digit : sort_by_two_digits)(
+        self->entries + part.first, self->spare + part.first, part.count, bits);
     if (!is_whole || part.goes_on)
         settle_ties(self, part);
 }
