@@ -138,6 +138,26 @@ def test_aggregate(folder, seed, has_lists):
     assert_frame_equal(found, wanted.sort(keys, nulls_last=True), check_dtypes=False, rel_tol=1e-9)
 
 
+def test_the_keys_of_groups_come_back_to_the_bit(folder):
+    texts = ["", "\0", "\1\2\0", "x" * 15 + "\0", "y" * 16, "é" * 40 + "\1", None]
+    columns = {
+        "text": pl.Series(texts),
+        "bytes": pl.Series(texts).cast(pl.Binary),
+        "large": pl.Series([0, 2**63, 2**64 - 1, None], dtype=pl.UInt64),
+        "short": pl.Series([-(2**15), -1, 2**15 - 1, None], dtype=pl.Int16),
+        "unsigned": pl.Series([0, 2**32 - 1, None], dtype=pl.UInt32),
+        "moment": pl.Series([-1, 2**62, None]).cast(pl.Datetime("ns", "UTC")),
+        "float": pl.Series([-1.5, None]),
+    }
+    rows = pl.DataFrame(
+        {name: each.sample(3000, with_replacement=True, seed=1) for name, each in columns.items()}
+    ).with_row_index("row")
+    for keys in (list(columns), ["short", "float", "text"], ["bytes"]):
+        wanted = rows.group_by(keys).agg(pl.len().alias("row")).sort(keys, nulls_last=True)
+        counts = rule("AggregateRule", group_by=keys, aggregations={"row": "count"})
+        assert_frame_equal(result(folder, rows, counts), wanted.cast({"row": pl.Int64}))
+
+
 def test_float_sums_are_those_of_pandas_to_the_bit_at_any_budget(folder):
     rng = np.random.default_rng(1)
     # Groups grow in number, so that a tight budget moves them to the sorter half-way.

@@ -5,6 +5,7 @@
 #include "core/moment.h"
 #include "core/number.h"
 #include "core/powers.h"
+#include "core/simd.h"
 
 #define TOP_BIT ((uint64_t)1 << 63)
 #define EXACT_INTEGERS ((int64_t)1 << 53)
@@ -194,6 +195,73 @@ void key_append(buffer *to, const column *from, size_t row, key_style style) {
     append_ascending(to, from, row, (key_style){.by_value = style.by_value});
     for (size_t i = start; style.descending && i < to->size; i++)
         to->data[i] = (char)~to->data[i];
+}
+
+bool key_is_reversible(type_id type) {
+    return type_is_bytes(type) || type_is_integer(type) ||
+           (type >= TYPE_DATE && type <= TYPE_DURATION);
+}
+
+static void decode_null(column *to, size_t row) {
+    bit_set(to->validity.data, row, false);
+    to->null_count++;
+}
+
+static void decode_words(const char **cursors, column *to) {
+    size_t width = type_width(to->field->type);
+    uint64_t flipped = to->field->type == TYPE_UINT64 ? 0 : TOP_BIT;
+    char *values = to->values.data;
+    for (size_t row = 0, length = to->length; row < length; row++) {
+        const char *key = cursors[row];
+        bool is_null = *key != KEY_VALUE;
+        /* The next value overwrites what is too wide of this one. */
+        store_64(values + row * width, is_null ? 0 : __builtin_bswap64(load_64(key + 1)) ^ flipped);
+        cursors[row] = key + (is_null ? 1 : 1 + sizeof(uint64_t));
+        if (UNLIKELY(is_null))
+            decode_null(to, row);
+    }
+}
+
+/* Undoes append_escaped(). Returns the new end of `to`, or NULL for want of memory. */
+static ALWAYS_INLINE char *decode_escaped(const char **from, buffer *to, char *end) {
+    for (const char *at = *from; (end = buffer_room(to, end, sizeof(bytes16)));) {
+        bytes16 some = bytes16_load(at);
+        size_t plain =
+            (size_t)__builtin_ctz(bytes16_mask((bytes16)(some <= 1)) | 1U << sizeof some);
+        memcpy(end, &some, sizeof some);
+        end += plain;
+        at += plain;
+        if (plain == sizeof some)
+            continue;
+        if (LIKELY(!*at)) {
+            *from = at + 1;
+            break;
+        }
+        *end++ = (char)(at[1] - 1);
+        at += 2;
+    }
+    return end;
+}
+
+status key_decode(const char **cursors, size_t count, column *to, error *err) {
+    TRY(column_resize(to, count, err));
+    if (!type_is_bytes(to->field->type)) {
+        decode_words(cursors, to);
+        return STATUS_OK;
+    }
+    if (!buffer_reserve(&to->values, 0))
+        return FAIL_MEMORY(err);
+    char *end = to->values.data;
+    int32_t *offsets = column_offsets(to);
+    for (size_t row = 0; row < count; row++) {
+        if (*cursors[row]++ != KEY_VALUE)
+            decode_null(to, row);
+        else if (!(end = decode_escaped(&cursors[row], &to->values, end)))
+            return FAIL_MEMORY(err);
+        offsets[row + 1] = (int32_t)(end - to->values.data);
+    }
+    to->values.size = (size_t)(end - to->values.data);
+    return STATUS_OK;
 }
 
 static type_id family_of(type_id type) {

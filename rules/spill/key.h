@@ -34,6 +34,12 @@ bool key_words(const column *from, key_style style, uint64_t *words);
 /* True if it is KEY_VALUE, then the bytes and a NUL, which are all inverted if descending. */
 bool key_is_plain_text(const column *from);
 
+/* Whether a key tells its value to the bit, which that of a float does not. */
+bool key_is_reversible(type_id type);
+/* Fills an empty column from `count` keys of such a type, which have a zeroed style and lie in
+ * padded bytes. Each cursor is left after its key. */
+MUST_USE status key_decode(const char **cursors, size_t count, column *to, error *err);
+
 /* Whether values of the two types can be equal: any numbers, dates with timestamps, and so on. */
 bool key_types_match(const field *a, const field *b);
 

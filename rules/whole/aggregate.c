@@ -38,15 +38,15 @@ static status grouping_start(grouping *self, const measures *wanted, error *err)
     return column_renew(&self->keys, &wanted->values, err);
 }
 
-/* Adds a group for each of the rows that `firsts` lists. Without `positions`, the keys come first.
- */
+/* Adds a group for each of the rows that `firsts` lists. Without `positions`, the rows are the
+ * values of records, and the caller adds the keys that those leave out. */
 static status grouping_grow(grouping *self, const measures *wanted, const batch *rows,
                             const size_t *positions, const buffer *firsts, error *err) {
     size_t count = firsts->size / sizeof(uint32_t);
     if (!count)
         return STATUS_OK;
     self->count += count;
-    for (size_t i = 0; i < wanted->key_count; i++)
+    for (size_t i = positions ? 0 : wanted->implied_count; i < wanted->key_count; i++)
         column_append_rows(&self->keys.children[i], &rows->children[positions ? positions[i] : i],
                            (const uint32_t *)firsts->data, count);
     for (size_t i = 0; i < self->fold_count; i++)
@@ -182,7 +182,7 @@ typedef struct result_lane {
     batch values;
     buffer numbers; /* uint32: the group of each record */
     buffer firsts;  /* uint32: the first record of each new group */
-    buffer ends;    /* where each of those records ends */
+    buffer heads;   /* where each of those records starts */
     grouping groups;
     batch *lists; /* these two have one for each measure */
     expression_lane *expressions;
@@ -194,39 +194,54 @@ static status number_groups(result_lane *mine, error *err) {
     size_t length = mine->sorted.count;
     if (!buffer_resize(&mine->numbers, length * sizeof(uint32_t)) ||
         !buffer_resize(&mine->firsts, length * sizeof(uint32_t)) ||
-        !buffer_resize(&mine->ends, length * sizeof(char *)))
+        !buffer_resize(&mine->heads, length * sizeof(char *)))
         return FAIL_MEMORY(err);
     const char *const *sorted = mine->sorted.order.records;
     uint32_t *numbers = (uint32_t *)mine->numbers.data;
     uint32_t *firsts = (uint32_t *)mine->firsts.data;
-    const char **ends = (const char **)mine->ends.data;
+    const char **heads = (const char **)mine->heads.data;
     uint32_t count = 0;
     for (size_t i = 0; i < length; i++) {
         firsts[count] = (uint32_t)i;
-        ends[count] = sorted[i] + record_size(sorted[i]);
+        heads[count] = sorted[i];
         count += !i || !record_same_key(sorted[i - 1], sorted[i]);
         numbers[i] = count - 1;
     }
-    mine->firsts.size = mine->sorted.resumes ? 0 : count * sizeof *firsts;
+    mine->firsts.size = count * sizeof *firsts;
+    return STATUS_OK;
+}
+
+/* Sets up the new groups from their first records, whose values end at the cursors. */
+static status open_groups(const measures *wanted, result_lane *mine, const char **cursors,
+                          error *err) {
+    grouping *groups = &mine->groups;
+    const uint32_t *firsts = (const uint32_t *)mine->firsts.data;
+    const char **heads = (const char **)mine->heads.data;
+    TRY(grouping_start(groups, wanted, err));
+    TRY(grouping_grow(groups, wanted, &mine->values, NULL, &mine->firsts, err));
+    for (size_t group = 0, count = groups->count; group < count; group++) {
+        const char *saved = cursors[firsts[group]];
+        const char *end = heads[group] + record_size(heads[group]);
+        for (size_t i = 0; saved < end; i++)
+            saved = fold_load(&groups->folds[i], group, saved);
+        heads[group] += RECORD_HEAD_BYTES;
+    }
+    for (size_t i = 0; i < wanted->implied_count; i++)
+        TRY(key_decode(heads, groups->count, &groups->keys.children[i], err));
     return STATUS_OK;
 }
 
 static status fold_piece(const measures *wanted, result_lane *mine, error *err) {
     grouping *groups = &mine->groups;
     size_t length = mine->sorted.count;
-    if (!mine->sorted.resumes)
-        TRY(grouping_start(groups, wanted, err));
     TRY(merged_sort(&mine->sorted, err));
     TRY(number_groups(mine, err));
     const char **cursors = merged_cursors(&mine->sorted);
-    TRY(batch_from_cursors(&mine->values, &wanted->values, cursors, length, err));
-    TRY(grouping_grow(groups, wanted, &mine->values, NULL, &mine->firsts, err));
-    for (size_t group = 0; group < mine->firsts.size / sizeof(uint32_t); group++) {
-        const char *saved = cursors[((const uint32_t *)mine->firsts.data)[group]];
-        const char *end = ((const char **)mine->ends.data)[group];
-        for (size_t i = 0; saved < end; i++)
-            saved = fold_load(&groups->folds[i], group, saved);
-    }
+    TRY(column_renew(&mine->values, &wanted->values, err));
+    TRY(records_decode(cursors, length, mine->values.children + wanted->implied_count,
+                       mine->values.child_count - wanted->implied_count, err));
+    if (!mine->sorted.resumes)
+        TRY(open_groups(wanted, mine, cursors, err));
     for (size_t i = 0; i < wanted->count; i++) {
         const measure *each = &wanted->items[i];
         TRY(fold_add(&groups->folds[i],
@@ -296,7 +311,7 @@ static void result_release(void *lane) {
     column_release(&mine->values);
     buffer_release(&mine->numbers);
     buffer_release(&mine->firsts);
-    buffer_release(&mine->ends);
+    buffer_release(&mine->heads);
     grouping_release(&mine->groups);
     for (size_t i = 0; i < mine->measure_count; i++) {
         column_release(&mine->lists[i]);

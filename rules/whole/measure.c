@@ -114,8 +114,10 @@ status measures_check(const rule *asked, error *err) {
 
 static status add_value(measures *self, const field *table, size_t position, error *err) {
     const field *from = &table->children[position];
-    record_format_add_value(&self->whole, position);
-    record_format_add_value(&self->resaved, self->values.child_count);
+    if (self->values.child_count >= self->implied_count) {
+        record_format_add_value(&self->whole, position);
+        record_format_add_value(&self->resaved, self->values.child_count);
+    }
     return field_add_copy(&self->values, from->name, from, err);
 }
 
@@ -194,6 +196,8 @@ status measures_bind(measures *self, const rule *asked, const field *table, fiel
             continue;
         TRY(rule_find_column(table, name, &position, err));
         self->key_positions[self->key_count] = position;
+        if (self->implied_count == self->key_count)
+            self->implied_count += key_is_reversible(table->children[position].type);
         record_format_add_key(&self->keys, position, (key_style){0});
         record_format_add_key(&self->whole, position, (key_style){0});
         record_format_add_key(&self->resaved, self->key_count++, (key_style){0});

@@ -19,6 +19,7 @@ typedef struct measure {
 typedef struct measures {
     size_t key_count; /* the keys come first, in the result and among the values of a record */
     size_t *key_positions;
+    size_t implied_count; /* of first keys, which a record has only in its key: see key_decode() */
     measure *items;
     size_t count;
     bool has_lists;
