@@ -198,8 +198,9 @@ static bool end_element(parser *self) {
 
 const GumboNode *html_parse_plain(const GumboOptions *memory, const char *text, size_t size) {
     parser self = {memory, text};
+    /* The root is its own parent, so that some element is always open. */
     GumboNode *root = self.open = allocate(&self, sizeof *root);
-    *root = (GumboNode){GUMBO_NODE_ELEMENT, .v.element.tag = GUMBO_TAG_HTML};
+    *root = (GumboNode){GUMBO_NODE_ELEMENT, .parent = root, .v.element.tag = GUMBO_TAG_HTML};
     /* The last tag may be cut short, so it is left out. */
     for (const char *end = memrchr(text, '<', size); end && self.at < end;)
         if (!(*self.at != '<'     ? add_text(&self)
