@@ -420,6 +420,13 @@ def test_a_statistic_keeps_decimals_and_times(folder):
     assert found["f"].to_pylist() == [1, 2, 3, 2]
 
 
+@pytest.mark.parametrize("method", ["mean", "median"])
+def test_a_statistic_has_more_digits_than_a_float(folder, method):
+    amounts = [Decimal("9999999999999999.99"), Decimal("9999999999999999.95"), None]
+    found = through_typed(folder, {"d": pa.array(amounts)}, rule("FillRule", method=method))
+    assert found["d"].to_pylist()[2] == Decimal("9999999999999999.97")
+
+
 def test_a_constant_fills_the_columns_that_can_hold_it(folder):
     rows = {"n": [None, 1, None], "s": [None, "a", None], "t": pa.array([None] * 3, pa.date32())}
     found = through_typed(folder, rows, rule("FillRule", value=0))

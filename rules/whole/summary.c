@@ -129,6 +129,11 @@ static status set_value(const summary *self, const column *values, size_t row, b
 static status append_number(const summary *self, long double value, bool is_whole, buffer *to,
                             error *err) {
     static const field doubles = {.type = TYPE_FLOAT64};
+    /* A double would lose places of such a decimal, which a long double still has. */
+    if (self->type->type == TYPE_DECIMAL && fabsl(value) >= 1e15L && fabsl(value) < 1e18L) {
+        is_whole = true;
+        value = roundl(value);
+    }
     int128 whole = is_whole ? (int128)floorl(value) : 0;
     double near = (double)(value / unit_of(self->type));
     column one;
