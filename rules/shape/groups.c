@@ -33,14 +33,6 @@ static status count_start(void *state, const field *schema, error *err) {
     return column_list_find(&self->columns, schema, self->names, err);
 }
 
-static status count_nothing(void *state, void *lane, batch *rows, error *err) {
-    (void)state;
-    (void)lane;
-    (void)rows;
-    (void)err;
-    return STATUS_OK;
-}
-
 static status count_rows(void *state, void *lane, batch *rows, error *err) {
     strata *self = state;
     size_t stride = self->columns.count ? 1 : rows->length;
@@ -64,7 +56,7 @@ static status count_rows(void *state, void *lane, batch *rows, error *err) {
 }
 
 status strata_count(strata *self, flow *rows, const setting *names, error *err) {
-    static const sink_ops ops = {0, count_start, count_nothing, count_rows};
+    static const sink_ops ops = {0, count_start, NULL, count_rows};
     self->names = names;
     return sink_drain(rows, &ops, self, err);
 }

@@ -20,7 +20,7 @@ static status sink_start(void *state, const field *schema, error *err) {
 
 static status sink_encode(void *state, void *lane, batch *rows, error *err) {
     const sink *to = state;
-    return to->ops->encode(to->self, lane, rows, err);
+    return to->ops->encode ? to->ops->encode(to->self, lane, rows, err) : STATUS_OK;
 }
 
 static status sink_write(void *state, void *lane, batch *rows, error *err) {

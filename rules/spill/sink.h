@@ -9,7 +9,7 @@ typedef struct sink_ops {
     size_t lane_size;
     /* Runs again if the reading starts over, and must then forget the rows so far. */
     status (*start)(void *self, const field *schema, error *err);
-    status (*encode)(void *self, void *lane, batch *rows, error *err);
+    status (*encode)(void *self, void *lane, batch *rows, error *err); /* may be NULL */
     status (*write)(void *self, void *lane, batch *rows, error *err);
     void (*release)(void *lane);
 } sink_ops;
