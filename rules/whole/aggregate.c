@@ -5,6 +5,8 @@
 
 /* With this many groups, a table that hardly finds any key is given up. */
 #define MANY_GROUPS 32768
+/* About what one measure of one group takes while it is folded. */
+#define MEASURE_BYTES 24
 
 /* The groups that are being folded. */
 typedef struct grouping {
@@ -264,6 +266,9 @@ static status result_claim(void *state, void *lane, piece *next, error *err) {
             break;
         TRY(sorted_claim(state, lane, next, err));
     }
+    /* Many measures outweigh the records, each of which may be a group. */
+    if (!mine->is_folded)
+        next->claim.weight_bytes += mine->sorted.count * from->measures.count * MEASURE_BYTES;
     for (size_t i = 0; mine->is_folded && i < mine->groups.fold_count; i++)
         next->claim.weight_bytes += fold_size_bytes(&mine->groups.folds[i]);
     return STATUS_OK;
