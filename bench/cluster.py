@@ -1,6 +1,6 @@
 """CSV to partitioned Parquet on two Spark workers: `into` beside Spark's own reader and writer.
 
-Run it with the test tools: .tools/bin/python bench/cluster.py FILE.csv COLUMN [COPIES] [FOLDER]
+scripts/bench cluster FILE.csv COLUMN [COPIES] [FOLDER]
 The input is the file's rows, COPIES times over, and COLUMN is the partition key. A third run loses
 a worker halfway through its parts. The rows of `into` must be those of a local run.
 """

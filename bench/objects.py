@@ -1,11 +1,10 @@
 """Times the Python package beside Polars, PyArrow and pandas, and prints a Markdown table.
 
-Run it with the test tools: .tools/bin/python bench/objects.py [FILE.csv ...]
+scripts/bench objects [FILE.csv ...]
 Without files it makes up two tables. It starts a PostgreSQL of its own, as the tests do.
 """
 
 import importlib
-import os
 import statistics
 import sys
 import tempfile
@@ -20,12 +19,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 from peers import polars_sink
+from places import python_package
 from shapes import readings, reviews
-from timing import INTO, LAPS
+from timing import LAPS
 
-os.environ["INTO_LIBRARY"] = str(INTO.with_name("libinto.so"))
-sys.path += [str(INTO.parent.parent / name) for name in ("python", "tests")]
-into = importlib.import_module("into").into
+into = python_package().into
 FEW_ROWS = 200_000
 
 

@@ -5,10 +5,11 @@ import math
 import statistics
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import NamedTuple
 
+from chart import chart
 from peers import Peers, Way
 from places import EVERY_FORMAT, Places, Servers, into
 from shapes import SHAPES
@@ -54,6 +55,26 @@ def print_race(race: Race) -> None:
     print_row(race.shape, f"{race.start} to {race.end}", f"{race.seconds:.3f}", *cells)
 
 
+def print_grid(done: list[Race]) -> None:
+    ratios = {(race.start, race.end): race.ratio for race in done if race.ratio < math.inf}
+    targets = dict.fromkeys(race.end for race in done)
+    print_head("From, to", *targets)
+    for start in dict.fromkeys(race.start for race in done):
+        row = [ratios.get((start, end)) for end in targets]
+        print_row(start, *(f"{ratio:.{int(ratio < 9.95)}f}" if ratio else "" for ratio in row))
+
+
+def draw(done: list[Race], path: Path) -> None:
+    bars = []
+    for shape, group in groupby(done, lambda race: race.shape):
+        ratios = [race.ratio for race in group if race.ratio < math.inf]
+        spread = f"({min(ratios):.1f} to {max(ratios):.1f})"
+        bars.append((SHAPES[shape].summary, statistics.geometric_mean(ratios), spread))
+    path.write_text(
+        chart("Speed over the fastest peer: the mean of all pairs, and their range", bars)
+    )
+
+
 def summary(done: list[Race]) -> str:
     ratios = [race.ratio for race in done if race.ratio < math.inf] or [math.nan]
     short = sum(ratio < 2 for ratio in ratios)
@@ -73,6 +94,8 @@ def main() -> None:
     parser.add_argument("--sources", type=names, default=COMMON_FORMATS, help=formats)
     parser.add_argument("--targets", type=names, default=COMMON_FORMATS, help="the same, and md")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rows")
+    parser.add_argument("--grid", action="store_true", help="end with one shape's ratios as a grid")
+    parser.add_argument("--chart", type=Path, help="draw each shape's ratios into this SVG file")
     options = parser.parse_args()
     done = []
     print_head("Table", "Conversion", "into (s)", "Fastest peer (s)", "Ratio")
@@ -81,6 +104,10 @@ def main() -> None:
             for race in races(shape, options.sources, options.targets, options.scale, servers):
                 print_race(race)
                 done.append(race)
+    if options.grid:
+        print_grid(done)
+    if options.chart:
+        draw(done, options.chart)
     print(f"\n{summary(done)}")
 
 

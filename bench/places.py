@@ -3,6 +3,7 @@
 import importlib
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import pyarrow.parquet
 from shapes import ROWS_OF_A_PART, Shape, table_of
 from timing import INTO
 
-sys.path.append(str(INTO.parent.parent / "tests"))
+sys.path += [str(INTO.parent.parent / name) for name in ("python", "tests")]
 
 SERVERS = {"postgresql": "PostgreSQL", "mysql": "MySQL", "mongodb": "MongoDB"}
 PREFIXES = {"hdfstore": "hdfstore://"}
@@ -36,6 +37,11 @@ def into(*words: object) -> str:
     if done.returncode:
         raise RuntimeError(done.stderr.strip().partition("\n")[0])
     return done.stdout
+
+
+def python_package() -> Any:
+    os.environ["INTO_LIBRARY"] = str(INTO.with_name("libinto.so"))
+    return importlib.import_module("into")
 
 
 def write_arrow(table: Any, file: Any) -> None:

@@ -1,6 +1,6 @@
 """Sorts and joins a CSV file of 5 GB with --memory 256M, checks the results, and prints the peaks.
 
-Run it with the test tools: .tools/bin/python bench/rules_large.py [FOLDER]
+scripts/bench rules_large [FOLDER]
 The folder and TMPDIR need 40 GB between them.
 """
 

@@ -1,6 +1,6 @@
 """Times CSV on S3 to Parquet on S3, beside Polars and PyArrow, against a MinIO on loopback.
 
-Run it with the test tools on PATH: .tools/bin/python bench/s3.py [FILE.csv ...]
+scripts/bench s3 [FILE.csv ...]
 Without files it makes up two tables. The peers run in this process, so their start does not count.
 The server shares the cores with each tool. Each cell has the seconds that passed, and in brackets
 the processor time of the tool and of the server.

@@ -1,6 +1,6 @@
 """Times the daemon: large conversions beside the command, and small ones beside Polars.
 
-Run it with the test tools, curl and wrk: .tools/bin/python bench/service.py large|small [FOLDER]
+scripts/bench service large|small [FOLDER]
 """
 
 import os

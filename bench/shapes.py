@@ -125,8 +125,8 @@ ROWS_OF_A_PART = 20
 SHAPES = {
     "stock": Shape(stock, 100_000, "7 columns of numbers and short text"),
     "readings": Shape(readings, 2_000_000, "numbers and times"),
-    "reviews": Shape(reviews, 1_000_000, "short text, half of it with quotes"),
-    "essays": Shape(essays, 30_000, "3 KB of text each, full of quotes, line ends and backslashes"),
+    "reviews": Shape(reviews, 1_000_000, "short text with quotes"),
+    "essays": Shape(essays, 30_000, "3 KB of text, full of escapes"),
     "sparse": Shape(sparse, 200_000, "101 columns, 97% empty"),
     "short": Shape(short, 10_000_000, "a small number and a letter"),
     "wide": Shape(wide, 3_000, "5,000 columns of numbers"),
@@ -137,7 +137,7 @@ SHAPES = {
     "late": Shape(
         stock,
         1_500_000,
-        "a fraction in the last row of integers",
+        "a type changes in the last row",
         ("csv", "jsonl"),
         None,
         False,

@@ -26,16 +26,18 @@ install_packages() (
         apt-get install -y -qq --no-install-recommends $missing
 )
 
-# Makes or updates .tools from conda-forge. Its status is 3 if micromamba is not there.
+# install_tools [FOLDER LIST] makes or updates .tools, or that folder, from conda-forge.
+# Its status is 3 if micromamba is not there.
 install_tools() (
-    exec 9<scripts/packages/conda-forge.txt
+    folder=${1:-.tools}
+    list=${2:-scripts/packages/conda-forge.txt}
+    exec 9<"$list"
     flock 9
-    cmp -s scripts/packages/conda-forge.txt .tools/installed.txt && return 0
+    cmp -s "$list" "$folder/installed.txt" && return 0
     command -v micromamba >/dev/null || return 3
-    rm -rf .tools
-    micromamba create -y -q -p "$PWD/.tools" -c conda-forge \
-        $(listed scripts/packages/conda-forge.txt) || exit 1
-    cp scripts/packages/conda-forge.txt .tools/installed.txt
+    rm -rf "$folder"
+    micromamba create -y -q -p "$PWD/$folder" -c conda-forge $(listed "$list") || exit 1
+    cp "$list" "$folder/installed.txt"
 )
 
 # configure FOLDER [OPTION...]. In CI a warning is an error.
