@@ -9,8 +9,11 @@ enum {
     HASH_BITS = 13,
     LONGEST_MATCH = 32,
     LONGEST_LITERAL = 32,
+    PRIMED_BYTES = 24 * KIB,
     TILE_STEPS = 1024,
 };
+
+_Static_assert(PRIMED_BYTES + STRIP_STEPS <= UINT16_MAX, "a distance has 16 bits");
 
 /* Each step passes over one literal byte, or over a match of at least four. */
 typedef struct strip_steps {
@@ -28,10 +31,24 @@ static ALWAYS_INLINE uint32_t compare_portable(const char *a, const char *b) {
            bytes16_mask((bytes16)(bytes16_load(a + 16) == bytes16_load(b + 16))) << 16;
 }
 
+static ALWAYS_INLINE uint32_t hash_of(uint32_t word) {
+    return word * 0x9E3779B1 >> (32 - HASH_BITS);
+}
+
+/* Lets a strip refer to what lies before it, back to `first`. */
+static ALWAYS_INLINE void prime(uint16_t *latest, const char *first, const char *start) {
+    for (size_t i = 0; i < 1 << HASH_BITS; i++)
+        latest[i] = (uint16_t)(uintptr_t)start;
+#pragma GCC unroll 8
+    for (const char *at = start - SMALLER((size_t)(start - first), PRIMED_BYTES); at < start;
+         at += 2)
+        latest[hash_of(load_32(at))] = (uint16_t)(uintptr_t)at;
+}
+
 static ALWAYS_INLINE const char *take_step(strip_steps *self, size_t strip, size_t step,
                                            const char *at, size_t most, compare_function *compare) {
     uint32_t word = load_32(at);
-    uint16_t *latest = &self->latest[strip][word * 0x9E3779B1 >> (32 - HASH_BITS)];
+    uint16_t *latest = &self->latest[strip][hash_of(word)];
     size_t distance = (uint16_t)((uintptr_t)at - *latest);
     *latest = (uint16_t)(uintptr_t)at;
     size_t size = (size_t)__builtin_ctzll((uint64_t)compare(at, at - distance) + 1);
@@ -53,8 +70,7 @@ static ALWAYS_INLINE void find_matches(strip_steps *self, const char *const *end
                                        compare_function *compare) {
     const char *at[STRIP_COUNT];
     for (size_t strip = 0; strip < STRIP_COUNT; strip++) {
-        for (size_t i = 0; i < 1 << HASH_BITS; i++)
-            self->latest[strip][i] = (uint16_t)(uintptr_t)ends[strip];
+        prime(self->latest[strip], ends[0], ends[strip]);
         self->bytes[strip][0] = (uint8_t)*ends[strip];
         self->distances[strip][0] = 0;
         self->sizes[strip][0] = 1;
