@@ -197,3 +197,14 @@ def test_memory_does_not_grow_with_the_data(folder):
     rows = gzip.compress(LARGE.partition(b"\n")[2], 1)
     folder.write("a.csv.gz", gzip.compress(b"n,word,pad\n") + rows * 30)
     assert folder.peak_mib("a.csv.gz", "b.csv.zst", "--memory", "24M") < 24
+
+
+@pytest.mark.parametrize("ending", ["gz", "zst"])
+def test_what_is_unpacked_ahead_is_in_order_and_fails_in_its_place(folder, ending):
+    plain = LARGE + LARGE.partition(b"\n")[2] * 4
+    packed = pack(ending, plain)
+    assert read(folder, folder.write(f"a.csv.{ending}", packed), "--threads=3") == plain
+    cut = folder.write(f"cut.csv.{ending}", packed[:-100])
+    folder.refuses("cut short", cut, "b.csv", "--threads=3")
+    folder.write(f"late.csv.{ending}", pack(ending, plain + b"0.5,w,pad\n"))
+    assert folder.types(f"late.csv.{ending}", "--threads=3")["n"] == "float64"

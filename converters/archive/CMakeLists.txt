@@ -1,6 +1,6 @@
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(into_layer STATIC block_output.c unpacked_input.c)
+add_library(into_layer STATIC block_output.c read_ahead.c unpacked_input.c)
 target_link_libraries(into_layer PUBLIC into_decoding)
 
 pkg_check_modules(zip_needs QUIET IMPORTED_TARGET GLOBAL libisal libdeflate zlib)

@@ -13,7 +13,7 @@ static status start_over(unpacked_input *self, error *err) {
     self->unpacked_bytes = 0;
     if (!buffer_resize(&self->window, self->window_bytes))
         return FAIL_MEMORY(err);
-    TRY(decoding_start(&self->stream, self->owner, &self->packed, err));
+    TRY(read_ahead_start(&self->ahead, self->owner, &self->packed, err));
     self->started = true;
     return STATUS_OK;
 }
@@ -28,8 +28,8 @@ static char *ring_at(const unpacked_input *self, uint64_t offset) {
 }
 
 static status unpack(unpacked_input *self, char *to, size_t size, size_t *got, error *err) {
-    status result = decoding_read(&self->stream, to, size, got, err);
-    if (result == STATUS_DATA && !self->stream.member_count)
+    status result = read_ahead_read(&self->ahead, to, size, got, err);
+    if (result == STATUS_DATA && !self->ahead.stream.member_count)
         error_hint(err, "If it is not compressed, read it with --from-compression none.");
     /* A failed decoder cannot go on. */
     self->started = !result;
@@ -78,7 +78,7 @@ status unpacked_input_read(input *base, uint64_t offset, char *to, size_t size, 
 
 void unpacked_input_close(input *base) {
     unpacked_input *self = (unpacked_input *)base;
-    decoding_release(&self->stream);
+    read_ahead_release(&self->ahead);
     buffer_release(&self->window);
     memory_free(self);
 }

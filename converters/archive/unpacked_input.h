@@ -3,13 +3,13 @@
 #ifndef INTO_CONVERTERS_ARCHIVE_UNPACKED_INPUT_H
 #define INTO_CONVERTERS_ARCHIVE_UNPACKED_INPUT_H
 
-#include "converters/codec/decoding.h"
+#include "converters/archive/read_ahead.h"
 
 typedef struct unpacked_input {
     input base;
     const job *owner;
     packed_range packed;
-    decoding stream;
+    read_ahead ahead;
     bool started;
     uint64_t unpacked_bytes;
     buffer window; /* a ring: byte N is at N modulo its size */
