@@ -76,8 +76,4 @@ MUST_USE status spooled_cut(spooled *self, error *err);
 /* Closes it and takes it off the account. A zeroed one may be closed. */
 void spooled_close(spooled *self);
 
-static inline int spooled_descriptor(const spooled *self) {
-    return self->owner ? self->descriptor : -1;
-}
-
 #endif

@@ -20,6 +20,7 @@ TARGETS = [
     "expression",
     "plan",
     "xlsx",
+    "html",
     "zip",
     "fixed",
     "bson",

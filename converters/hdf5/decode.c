@@ -287,7 +287,8 @@ static status fetch(stretch *self, const table *from, error *err) {
     return STATUS_OK;
 }
 
-size_t table_stretch_rows(const table *self) {
+/* How many rows are best read at once. */
+static size_t table_stretch_rows(const table *self) {
     size_t size = table_row_bytes(self);
     size_t rows = LARGER(BATCH_BYTES / size, SMALLER(FEWEST_ROWS, 4 * BATCH_BYTES / size));
     size_t chunk_rows = 1;

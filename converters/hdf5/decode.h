@@ -25,8 +25,6 @@ typedef struct cursor {
     size_t most_rows; /* learnt from values of varying length */
 } cursor;
 
-/* How many rows are best read at once. */
-size_t table_stretch_rows(const table *self);
 /* Takes the next rows; none at the end. Calls come one at a time. */
 MUST_USE status stretch_claim(stretch *self, const table *from, cursor *at, error *err);
 /* Fills `rows`. Any thread. */

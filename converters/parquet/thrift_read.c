@@ -25,7 +25,7 @@ static void skip_bytes(thrift_in *in, uint64_t size) {
         in->at += size;
 }
 
-uint64_t thrift_read_varint(thrift_in *in) {
+static uint64_t thrift_read_varint(thrift_in *in) {
     uint64_t value = 0;
     for (int shift = 0; expect(in, shift < 64); shift += 7) {
         uint8_t byte = read_byte(in);

@@ -37,7 +37,6 @@ bool thrift_read_member(thrift_in *in, thrift_member *member);
 /* Whether a value of this type is a struct, whose members may then be walked. */
 bool thrift_expect_struct(thrift_in *in, thrift_type type);
 
-uint64_t thrift_read_varint(thrift_in *in);
 bool thrift_read_bool(thrift_in *in, thrift_type type);
 int64_t thrift_read_i64(thrift_in *in, thrift_type type);
 int32_t thrift_read_i32(thrift_in *in, thrift_type type);

@@ -122,7 +122,7 @@ static bool invert_column(const call *self) {
     return true;
 }
 
-status bind_truth(binder *self, term **subject) {
+static status bind_truth(binder *self, term **subject) {
     return bind_call(self, "bool", NULL, (term *[]){*subject}, 1, subject);
 }
 

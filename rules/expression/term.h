@@ -105,8 +105,7 @@ MUST_USE status bind_call(binder *self, const char *name, const phrase *from, te
                           size_t count, term **out);
 MUST_USE status bind_binary(binder *self, const char *name, term *left, term *right, term **out);
 MUST_USE status bind_literal(binder *self, const phrase *from, term **out);
-/* In logic.c, compare.c and lists.c. The phrases of the last two are lists of literals. */
-MUST_USE status bind_truth(binder *self, term **subject);
+/* In compare.c and lists.c. The phrases of the last two are lists of literals. */
 MUST_USE status bind_list(binder *self, term **items, size_t count, term **out);
 MUST_USE status bind_each(binder *self, const phrase *from, term **out);
 MUST_USE status bind_membership(binder *self, term *subject, const phrase *list, term **out);

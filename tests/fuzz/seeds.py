@@ -227,6 +227,12 @@ def inputs(write):
     plans = [*(PIPELINE % rule.strip() for rule in [*RULES, CHECK]), GRAPH, json.dumps(as_json)]
     yield "plan", [(0, plan.encode()) for plan in plans]
     yield "xlsx", [(0, write(FLAT, "xlsx", "--select a,f,s,ok,day,t"))]
+    rows = [
+        "<td>1<td>a b",
+        "<td class='x'>2</td><td>&amp;&#233;</td></tr>\n",
+        "<th><br>é<td><b>3</b>",
+    ]
+    yield "html", [(0, f"<tr>{row}".encode() * 3) for row in rows]
     yield "zip", [(0, write(SPARSE, "csv.zip")), (1, write(SPARSE, "csv.gz"))]
     yield "fixed", [(0, write(SPARSE, "fwf")), (1, b"one\r\ntwo\rthree\n")]
     yield "bson", [(number, write(text, "bson")) for number in (0, 1) for text in (FLAT, NESTED)]

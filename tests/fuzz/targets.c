@@ -109,6 +109,17 @@ static bool run_records(trial *self) {
     return perform(self, "-", "-");
 }
 
+/* Our own reader of rows gets only the stretches between a page's first and last. */
+static bool run_html(trial *self) {
+    char *page = NULL;
+    int size = asprintf(&page, "<table><tr><th>a<th>b<tr><td>%65480s<tr><td>%99s%s<tr><td>%66000s",
+                        "", "", self->data, "");
+    require(size > 0, "no memory");
+    fill(source_file, page, (size_t)size);
+    free(page);
+    return perform(self, "-", "-");
+}
+
 static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *walk) {
     (void)about, (void)kind, (void)walk;
     return remove(path);
@@ -208,6 +219,7 @@ static const target targets[] = {
      {"{'add':''," TABLE_TYPES "}", "{'where':''," TABLE_TYPES "}", "{'type':''}"}},
     {"plan", run_plan, {"{}"}},
     {"xlsx", run_file, {"{'from':'xlsx'}"}},
+    {"html", run_html, {"{'from':'html'}"}},
     {"zip", run_file, {"{'from':'csv.zip'}", "{'from':'csv.gz'}"}},
     {"fixed", run_file, {"{'from':'fixed'}", "{'from':'lines'}"}},
     {"bson", run_file, {"{'from':'bson'}", "{'from':'bson','json-mode':'canonical'}"}},
