@@ -186,7 +186,7 @@ class Peers:
                 if start != MEMORY:
                     self.places.source(start)
                 try:
-                    hopeless = min(2, 3 * best.seconds)
+                    hopeless = min(1, 3 * best.seconds)
                     took = median_seconds(work, partial(self.prepare, end), hopeless)
                 except Exception:  # each library has its own, for a table that it cannot take
                     continue

@@ -137,7 +137,9 @@ class Places:
         back = self.folder / "back.arrow"
         into(self.uri("target", kind), back, "--replace", *self.types)
         found = (
-            pl.read_ipc(back, memory_map=False).select(self.frame.columns).cast(self.frame.schema)
+            pl.read_ipc(back, memory_map=False)
+            .select(pl.nth(range(-self.frame.width, 0)))
+            .cast(self.frame.schema)
         )
         wanted = self.frame
         if kind in SERVERS or self.saved & set(SERVERS):  # which need not keep the rows' order

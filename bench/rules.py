@@ -1,6 +1,6 @@
 """Times rules beside DuckDB and Polars, file to file, and prints a Markdown table.
 
-Run it with the test tools: .tools/bin/python bench/rules.py [PATTERN] [FOLDER]
+scripts/bench rules [PATTERN] [FOLDER]
 The peers run in this process, with all the memory that they like. Except for a sort they may give
 their rows in any order, while `into` keeps to 128 MiB and to the order that its rules promise.
 """

@@ -123,7 +123,7 @@ class Shape(NamedTuple):
 
 ROWS_OF_A_PART = 20
 SHAPES = {
-    "stock": Shape(stock, 100_000, "7 columns of numbers and short text"),
+    "stock": Shape(stock, 300_000, "7 columns of numbers and short text"),
     "readings": Shape(readings, 2_000_000, "numbers and times"),
     "reviews": Shape(reviews, 1_000_000, "short text with quotes"),
     "essays": Shape(essays, 30_000, "3 KB of text, full of escapes"),

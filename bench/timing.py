@@ -22,7 +22,7 @@ def seconds_of(work: Work) -> float:
     return took
 
 
-def median_seconds(work: Work, prepare: Work, hopeless_seconds: float = 2) -> float:
+def median_seconds(work: Work, prepare: Work, hopeless_seconds: float = 1) -> float:
     """One lap is enough for work that takes longer than `hopeless_seconds`."""
     laps: list[float] = []
     while len(laps) < LAPS and not (laps and laps[0] > hopeless_seconds):

@@ -27,6 +27,7 @@ TARGETS = [
     "records",
 ]
 CHANGES = 2000
+FEWER_CHANGES = {"html": 200}  # each of whose inputs lies within a long page
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,12 @@ def inputs(tmp_path_factory):
 @pytest.mark.parametrize("target", TARGETS)
 def test_changed_inputs(folder, inputs, target):
     files = sorted((inputs / target).iterdir())
-    command = [BUILD / "fuzz", f"--target={target}", str(CHANGES), *files]
+    command = [
+        BUILD / "fuzz",
+        f"--target={target}",
+        str(FEWER_CHANGES.get(target, CHANGES)),
+        *files,
+    ]
     done = subprocess.run(command, cwd=folder.path, capture_output=True, timeout=600)
     assert done.returncode == 0, (done.stderr.decode(), (folder / "last-input").read_bytes())
     # A seed that is refused would leave most of its parser untried. Of URIs, only `csv://-` is
