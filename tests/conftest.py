@@ -1,6 +1,7 @@
 """Fixtures that every suite shares."""
 
 import os
+import signal
 import socket
 
 import pytest
@@ -9,6 +10,9 @@ from harness import Folder
 from postgresql_tables import Database
 from remote_servers import minio, s3, sshd, web  # noqa: F401
 from servers import mongodb, mysql, postgresql  # noqa: F401
+
+# A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No test may reach AWS, or use the credentials of whoever runs it. What names no server of its own
 # meets this port, which is ours and takes no connection.
