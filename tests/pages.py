@@ -41,7 +41,7 @@ LOG = '10.0.0.1 - - [25/Jan/2024:09:15:00 +0100] "GET / HTTP/1.1" 304 -\n'
 
 # `ssh HOST COMMAND` in a pipe only stands for another program.
 PRELUDE = 'ssh() { mkdir far && cd far && sh -c "$2"; }\n'
-PROGRAMS = {"into", "intod", "curl", "cat", "python", "ssh"}
+PROGRAMS = {"into", "intod", "curl", "cat", "python3", "ssh"}
 LOCAL_SCHEMES = {"s3", "sqlite", "records", "hdfstore", "csv", "jsonlines", "lines", "fixed"}
 
 
