@@ -1,6 +1,7 @@
 """Measures each edge's cost, and races the chosen route of a pair against its other routes."""
 
 import json
+import math
 import resource
 import sys
 from collections.abc import Iterator
@@ -12,8 +13,9 @@ from places import EVERY_FORMAT, Places, Servers, into
 from shapes import SHAPES
 from timing import print_head, print_row, scratch_folder
 
-ROWS = 1_000_000
-SLOW_SECONDS = 1
+TABLES = ("stock", "readings")
+ROWS = 500_000
+SLOW_SECONDS = 0.5
 LAPS = 5
 # A run gives only the sum of a route's costs, so the others are reckoned from these two.
 ANCHORS = ("arrows.read", "fields.gather")
@@ -58,39 +60,43 @@ def runs_of(places: Places, start: str, end: str) -> Iterator[Run]:
             continue
 
 
-def print_costs(runs: list[Run]) -> None:
-    declared = {edge: cost for run in runs for edge, cost in run.costs.items()}
-    measured = {edge: declared[edge] for edge in ANCHORS if edge in declared}
-    for _ in declared:
+def costs_of(runs: list[Run]) -> dict[str, float]:
+    measured = {edge: run.costs[edge] for run in runs for edge in ANCHORS if edge in run.costs}
+    for _ in runs:
         # Cheap routes first, so that no small cost is the difference of two large ones.
         for run in sorted(runs, key=lambda run: run.nanoseconds):
             if len(unknown := run.costs.keys() - measured.keys()) == 1:
                 known = sum(measured.get(edge, 0) for edge in run.costs)
                 measured[unknown.pop()] = run.nanoseconds - known
                 break
-    print_head("Edge", "Declared (ns)", "Measured (ns)")
-    for edge in sorted(measured):
-        print_row(edge, declared[edge], f"{measured[edge]:.1f}")
+    return measured
 
 
-def main(kinds: list[str]) -> None:
-    shape = SHAPES["stock"]
+def race(name: str, kinds: list[str], servers: Servers) -> Iterator[Run]:
     pairs = [("arrows", "arrows")]
     for kind in kinds:
         pairs += [(kind, "arrows"), ("arrows", kind), ("csv", kind), (kind, kind)]
-    everything = []
-    print_head("Conversion", "Chosen route", "Seconds", "Next route", "Seconds")
-    with Servers() as servers, scratch_folder() as folder:
-        places = Places(shape, ROWS / shape.row_count, Path(folder), servers)
+    with scratch_folder() as folder:
+        places = Places(SHAPES[name], ROWS / SHAPES[name].row_count, Path(folder), servers)
         for start, end in dict.fromkeys(pairs):
-            chosen, *others = runs = list(runs_of(places, start, end))
+            chosen, *others = runs_of(places, start, end)
             places.clear(end)
-            everything += runs
+            yield from [chosen, *others]
             if others:
                 both = chosen, min(others, key=lambda run: run.seconds)
-                cells = [cell for run in both for cell in (", ".join(run.costs), run.seconds)]
-                print_row(f"{start} to {end}", *cells)
-    print_costs(everything)
+                cells = [f"{run.seconds:.3f} ({', '.join(run.costs)})" for run in both]
+                print_row(name, f"{start} to {end}", *cells)
+
+
+def main(kinds: list[str]) -> None:
+    print_head("Table", "Conversion", "The chosen route (s)", "The fastest other (s)")
+    with Servers() as servers:
+        runs = [list(race(name, kinds, servers)) for name in TABLES]
+    declared = {edge: cost for run in runs[0] for edge, cost in run.costs.items()}
+    measured = list(map(costs_of, runs))
+    print_head("Edge", "Declared (ns)", *TABLES)
+    for edge in sorted(declared):
+        print_row(edge, declared[edge], *(f"{each.get(edge, math.nan):.1f}" for each in measured))
 
 
 if __name__ == "__main__":
