@@ -63,7 +63,11 @@ def processor_seconds(process: int) -> float:
     """Of a server and its workers, those that have ended included."""
     ticks = 0
     for each in [process, *workers_of(process)]:
-        ticks += sum(
-            map(int, Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()[11:15])
-        )
+        try:
+            fields = Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split()
+        except OSError:
+            if each == process:
+                raise
+            return processor_seconds(process)  # the worker's time has passed to the server
+        ticks += sum(map(int, fields[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")

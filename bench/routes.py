@@ -17,8 +17,8 @@ TABLES = ("stock", "readings")
 ROWS = 500_000
 SLOW_SECONDS = 0.5
 LAPS = 5
-# A run gives only the sum of a route's costs, so the others are reckoned from these two.
-ANCHORS = ("arrows.read", "fields.gather")
+# A run gives only the sum of a route's costs, so the others are reckoned from these.
+ANCHORS = ("arrows.read", "fields.gather", "bson.read-raw")
 
 
 class Run(NamedTuple):
@@ -76,6 +76,7 @@ def race(name: str, kinds: list[str], servers: Servers) -> Iterator[Run]:
     pairs = [("arrows", "arrows")]
     for kind in kinds:
         pairs += [(kind, "arrows"), ("arrows", kind), ("csv", kind), (kind, kind)]
+    pairs += [("bson", "mongodb"), ("mongodb", "bson")] if "mongodb" in kinds else []
     with scratch_folder() as folder:
         places = Places(SHAPES[name], ROWS / SHAPES[name].row_count, Path(folder), servers)
         for start, end in dict.fromkeys(pairs):

@@ -43,10 +43,11 @@ static const edge edges[] = {
     {"arrow-table.write", &batches_node, &array_table_node, 2, .module = "arrow",
      .symbol = "array_writer_ops"},
     {"arrow.read", &file_node, &batches_node, 3, .module = "arrow", .symbol = "arrow_reader_ops"},
-    {"arrow.write", &batches_node, &file_node, 4, .module = "arrow", .symbol = "arrow_writer_ops"},
+    {"arrow.write", &batches_node, &file_node, 4.5, .module = "arrow",
+     .symbol = "arrow_writer_ops"},
     {"arrows.read", &stream_node, &batches_node, 3, .module = "arrow",
      .symbol = "arrow_reader_ops"},
-    {"arrows.write", &batches_node, &stream_node, 4, .module = "arrow",
+    {"arrows.write", &batches_node, &stream_node, 4.5, .module = "arrow",
      .symbol = "arrow_writer_ops"},
     {0},
 };

@@ -23,8 +23,8 @@ static const node bcolz_node = {
 };
 
 static const edge edges[] = {
-    {"bcolz.read", &bcolz_node, &batches_node, 8, .module = "bcolz", .symbol = "bcolz_reader"},
-    {"bcolz.write", &batches_node, &bcolz_node, 15, .module = "bcolz", .symbol = "bcolz_writer"},
+    {"bcolz.read", &bcolz_node, &batches_node, 10, .module = "bcolz", .symbol = "bcolz_reader"},
+    {"bcolz.write", &batches_node, &bcolz_node, 20, .module = "bcolz", .symbol = "bcolz_writer"},
     {0},
 };
 

@@ -49,18 +49,18 @@ static const node zip_node = {.name = "zip",
                               LEVELS("1, fastest, to 12, smallest (4)")};
 
 static const edge edges[] = {
-    {"gzip.read", &gzip_node, NULL, 6, .module = "gzip", .symbol = "gzip_layer"},
-    {"gzip.write", NULL, &gzip_node, 70, .module = "gzip", .symbol = "gzip_layer"},
-    {"zstd.read", &zstd_node, NULL, 6, .module = "zstd", .symbol = "zstd_layer"},
-    {"zstd.write", NULL, &zstd_node, 30, .module = "zstd", .symbol = "zstd_layer"},
+    {"gzip.read", &gzip_node, NULL, 9, .module = "gzip", .symbol = "gzip_layer"},
+    {"gzip.write", NULL, &gzip_node, 95, .module = "gzip", .symbol = "gzip_layer"},
+    {"zstd.read", &zstd_node, NULL, 7, .module = "zstd", .symbol = "zstd_layer"},
+    {"zstd.write", NULL, &zstd_node, 39, .module = "zstd", .symbol = "zstd_layer"},
     {"lz4.read", &lz4_node, NULL, 3, .module = "lz4", .symbol = "lz4_layer"},
     {"lz4.write", NULL, &lz4_node, 12, .module = "lz4", .symbol = "lz4_layer"},
     {"bzip2.read", &bzip2_node, NULL, 300, .module = "bzip2", .symbol = "bzip2_layer"},
     {"bzip2.write", NULL, &bzip2_node, 400, .module = "bzip2", .symbol = "bzip2_layer"},
     {"xz.read", &xz_node, NULL, 130, .module = "xz", .symbol = "xz_layer"},
     {"xz.write", NULL, &xz_node, 3000, .module = "xz", .symbol = "xz_layer"},
-    {"zip.read", &zip_node, NULL, 6, .module = "gzip", .symbol = "zip_layer"},
-    {"zip.write", NULL, &zip_node, 70, .module = "gzip", .symbol = "zip_layer"},
+    {"zip.read", &zip_node, NULL, 9, .module = "gzip", .symbol = "zip_layer"},
+    {"zip.write", NULL, &zip_node, 95, .module = "gzip", .symbol = "zip_layer"},
     {0},
 };
 

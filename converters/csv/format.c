@@ -62,14 +62,14 @@ const node tsv_node = {
 };
 
 static const edge edges[] = {
-    {"csv.scan", &csv_node, &fields_node, 5, .reader = &csv_scan_reader},
-    {"csv.libcsv", &csv_node, &fields_node, 25, .reader = &csv_libcsv_reader},
-    {"csv.transcribe", &fields_node, &csv_node, 4, .writer = &csv_writer},
-    {"csv.write", &batches_node, &csv_node, 9, .writer = &csv_writer},
-    {"tsv.scan", &tsv_node, &fields_node, 5, .reader = &csv_scan_reader},
-    {"tsv.libcsv", &tsv_node, &fields_node, 25, .reader = &csv_libcsv_reader},
-    {"tsv.transcribe", &fields_node, &tsv_node, 4, .writer = &csv_writer},
-    {"tsv.write", &batches_node, &tsv_node, 9, .writer = &csv_writer},
+    {"csv.scan", &csv_node, &fields_node, 5.5, .reader = &csv_scan_reader},
+    {"csv.libcsv", &csv_node, &fields_node, 31, .reader = &csv_libcsv_reader},
+    {"csv.transcribe", &fields_node, &csv_node, 5.5, .writer = &csv_writer},
+    {"csv.write", &batches_node, &csv_node, 6, .writer = &csv_writer},
+    {"tsv.scan", &tsv_node, &fields_node, 5.5, .reader = &csv_scan_reader},
+    {"tsv.libcsv", &tsv_node, &fields_node, 31, .reader = &csv_libcsv_reader},
+    {"tsv.transcribe", &fields_node, &tsv_node, 5.5, .writer = &csv_writer},
+    {"tsv.write", &batches_node, &tsv_node, 6, .writer = &csv_writer},
     {0},
 };
 

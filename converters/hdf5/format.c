@@ -48,10 +48,10 @@ static const node pandas_node = {
 };
 
 static const edge edges[] = {
-    {"hdf5.read", &plain_node, &batches_node, 4, .module = "hdf5", .symbol = "hdf5_reader"},
-    {"hdf5.write", &batches_node, &plain_node, 8, .module = "hdf5", .symbol = "hdf5_writer"},
-    {"hdfstore.read", &pandas_node, &batches_node, 4, .module = "hdf5", .symbol = "hdf5_reader"},
-    {"hdfstore.write", &batches_node, &pandas_node, 8, .module = "hdf5", .symbol = "hdf5_writer"},
+    {"hdf5.read", &plain_node, &batches_node, 7.5, .module = "hdf5", .symbol = "hdf5_reader"},
+    {"hdf5.write", &batches_node, &plain_node, 13, .module = "hdf5", .symbol = "hdf5_writer"},
+    {"hdfstore.read", &pandas_node, &batches_node, 11, .module = "hdf5", .symbol = "hdf5_reader"},
+    {"hdfstore.write", &batches_node, &pandas_node, 15, .module = "hdf5", .symbol = "hdf5_writer"},
     {0},
 };
 

@@ -32,8 +32,8 @@ static const node html_node = {
 
 static const edge edges[] = {
     {"html.parse", &html_node, &fields_node, 150, .module = "html", .symbol = "html_reader"},
-    {"html.transcribe", &fields_node, &html_node, 20, .module = "html", .symbol = "html_writer"},
-    {"html.write", &batches_node, &html_node, 25, .module = "html", .symbol = "html_writer"},
+    {"html.transcribe", &fields_node, &html_node, 15, .module = "html", .symbol = "html_writer"},
+    {"html.write", &batches_node, &html_node, 15, .module = "html", .symbol = "html_writer"},
     {0},
 };
 

@@ -32,12 +32,12 @@ const node jsonl_node = {
 };
 
 static const edge edges[] = {
-    {"json.scan", &json_node, &fields_node, 10, .reader = &json_reader},
-    {"json.transcribe", &fields_node, &json_node, 7, .writer = &json_writer},
-    {"json.write", &batches_node, &json_node, 12, .writer = &json_writer},
-    {"jsonl.scan", &jsonl_node, &fields_node, 9, .reader = &json_reader},
-    {"jsonl.transcribe", &fields_node, &jsonl_node, 7, .writer = &json_writer},
-    {"jsonl.write", &batches_node, &jsonl_node, 12, .writer = &json_writer},
+    {"json.scan", &json_node, &fields_node, 11, .reader = &json_reader},
+    {"json.transcribe", &fields_node, &json_node, 8, .writer = &json_writer},
+    {"json.write", &batches_node, &json_node, 10, .writer = &json_writer},
+    {"jsonl.scan", &jsonl_node, &fields_node, 10, .reader = &json_reader},
+    {"jsonl.transcribe", &fields_node, &jsonl_node, 8, .writer = &json_writer},
+    {"jsonl.write", &batches_node, &jsonl_node, 9.5, .writer = &json_writer},
     {0},
 };
 

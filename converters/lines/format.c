@@ -63,8 +63,8 @@ static const node fixed_node = {
 static const edge edges[] = {
     {"lines.read", &lines_node, &fields_node, 35, .reader = &lines_reader},
     {"lines.write", &batches_node, &lines_node, 40, .writer = &lines_writer},
-    {"fixed.read", &fixed_node, &fields_node, 15, .reader = &fixed_reader},
-    {"fixed.write", &batches_node, &fixed_node, 35, .writer = &fixed_writer},
+    {"fixed.read", &fixed_node, &fields_node, 16, .reader = &fixed_reader},
+    {"fixed.write", &batches_node, &fixed_node, 34, .writer = &fixed_writer},
     {0},
 };
 

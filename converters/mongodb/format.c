@@ -79,18 +79,18 @@ static status check_raw(const run *plan, error *err) {
 }
 
 static const edge edges[] = {
-    {"bson.read", &dump_node, &batches_node, 20, .reader = &dump_reader},
+    {"bson.read", &dump_node, &batches_node, 13, .reader = &dump_reader},
     {"bson.read-raw", &dump_node, &documents_node, 5, .reader = &dump_raw_reader,
      .check = check_raw},
     {"bson.write", &batches_node, &dump_node, 8, .writer = &dump_writer},
-    {"bson.write-raw", &documents_node, &dump_node, 1, .writer = &dump_writer},
-    {"mongodb.read", &mongodb_node, &batches_node, 50, .module = "mongodb",
+    {"bson.write-raw", &documents_node, &dump_node, 6.5, .writer = &dump_writer},
+    {"mongodb.read", &mongodb_node, &batches_node, 60, .module = "mongodb",
      .symbol = "mongodb_reader"},
-    {"mongodb.read-raw", &mongodb_node, &documents_node, 35, .module = "mongodb",
+    {"mongodb.read-raw", &mongodb_node, &documents_node, 50, .module = "mongodb",
      .symbol = "mongodb_raw_reader", .check = check_raw},
-    {"mongodb.write", &batches_node, &mongodb_node, 350, .module = "mongodb",
+    {"mongodb.write", &batches_node, &mongodb_node, 580, .module = "mongodb",
      .symbol = "mongodb_writer"},
-    {"mongodb.write-raw", &documents_node, &mongodb_node, 340, .module = "mongodb",
+    {"mongodb.write-raw", &documents_node, &mongodb_node, 570, .module = "mongodb",
      .symbol = "mongodb_writer"},
     {0},
 };

@@ -36,10 +36,11 @@ static status check_load(const run *request, error *err) {
 }
 
 static const edge edges[] = {
-    {"mysql.read", &mysql_node, &batches_node, 12, .module = "mysql", .symbol = "mysql_reader"},
-    {"mysql.load", &batches_node, &mysql_node, 20, .module = "mysql", .symbol = "mysql_loader",
+    {"mysql.read", &mysql_node, &batches_node, 60, .module = "mysql", .symbol = "mysql_reader"},
+    {"mysql.load", &batches_node, &mysql_node, 250, .module = "mysql", .symbol = "mysql_loader",
      .check = check_load},
-    {"mysql.insert", &batches_node, &mysql_node, 40, .module = "mysql", .symbol = "mysql_inserter"},
+    {"mysql.insert", &batches_node, &mysql_node, 320, .module = "mysql",
+     .symbol = "mysql_inserter"},
     {0},
 };
 

@@ -22,8 +22,8 @@ static const node npy_node = {
 };
 
 static const edge edges[] = {
-    {"npy.read", &npy_node, &batches_node, 3, .module = "npy", .symbol = "npy_reader"},
-    {"npy.write", &batches_node, &npy_node, 10, .module = "npy", .symbol = "npy_writer"},
+    {"npy.read", &npy_node, &batches_node, 5, .module = "npy", .symbol = "npy_reader"},
+    {"npy.write", &batches_node, &npy_node, 14, .module = "npy", .symbol = "npy_writer"},
     {0},
 };
 

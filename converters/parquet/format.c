@@ -12,9 +12,9 @@ static const node parquet_node = {
 };
 
 static const edge edges[] = {
-    {"parquet.read", &parquet_node, &batches_node, 2.5, .module = "parquet",
+    {"parquet.read", &parquet_node, &batches_node, 5.5, .module = "parquet",
      .symbol = "parquet_reader"},
-    {"parquet.write", &batches_node, &parquet_node, 5, .module = "parquet",
+    {"parquet.write", &batches_node, &parquet_node, 8.5, .module = "parquet",
      .symbol = "parquet_writer"},
     {0},
 };

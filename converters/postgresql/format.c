@@ -37,13 +37,13 @@ static status check_relay(const run *self, error *err) {
 }
 
 static const edge edges[] = {
-    {"postgresql.read", &postgresql_node, &batches_node, 8, .module = "postgresql",
+    {"postgresql.read", &postgresql_node, &batches_node, 47, .module = "postgresql",
      .symbol = "postgresql_reader"},
-    {"postgresql.write", &batches_node, &postgresql_node, 6, .module = "postgresql",
+    {"postgresql.write", &batches_node, &postgresql_node, 70, .module = "postgresql",
      .symbol = "postgresql_writer"},
-    {"postgresql.write-fields", &fields_node, &postgresql_node, 6, .module = "postgresql",
+    {"postgresql.write-fields", &fields_node, &postgresql_node, 70, .module = "postgresql",
      .symbol = "postgresql_writer"},
-    {"postgresql.relay", &postgresql_node, &postgresql_node, 8, .module = "postgresql",
+    {"postgresql.relay", &postgresql_node, &postgresql_node, 100, .module = "postgresql",
      .symbol = "postgresql_relay", .check = check_relay},
     {0},
 };

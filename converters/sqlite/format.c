@@ -21,10 +21,10 @@ static const node sqlite_node = {
 };
 
 static const edge edges[] = {
-    {"sqlite.read", &sqlite_node, &batches_node, 20, .module = "sqlite", .symbol = "sqlite_reader"},
-    {"sqlite.write", &batches_node, &sqlite_node, 20, .module = "sqlite",
+    {"sqlite.read", &sqlite_node, &batches_node, 18, .module = "sqlite", .symbol = "sqlite_reader"},
+    {"sqlite.write", &batches_node, &sqlite_node, 25, .module = "sqlite",
      .symbol = "sqlite_writer"},
-    {"sqlite.write-fields", &fields_node, &sqlite_node, 20, .module = "sqlite",
+    {"sqlite.write-fields", &fields_node, &sqlite_node, 25, .module = "sqlite",
      .symbol = "sqlite_writer"},
     {0},
 };

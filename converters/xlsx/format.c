@@ -40,8 +40,8 @@ static const node xlsx_node = {
 };
 
 static const edge edges[] = {
-    {"xlsx.read", &xlsx_node, &fields_node, 70, .module = "xlsx", .symbol = "xlsx_reader"},
-    {"xlsx.write", &batches_node, &xlsx_node, 600, .module = "xlsxwriter", .symbol = "xlsx_writer"},
+    {"xlsx.read", &xlsx_node, &fields_node, 60, .module = "xlsx", .symbol = "xlsx_reader"},
+    {"xlsx.write", &batches_node, &xlsx_node, 610, .module = "xlsxwriter", .symbol = "xlsx_writer"},
     {0},
 };
 

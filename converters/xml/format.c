@@ -32,9 +32,9 @@ static const node xml_node = {
 };
 
 static const edge edges[] = {
-    {"xml.parse", &xml_node, &fields_node, 110, .module = "xml", .symbol = "xml_reader"},
-    {"xml.transcribe", &fields_node, &xml_node, 15, .module = "xml", .symbol = "xml_writer"},
-    {"xml.write", &batches_node, &xml_node, 20, .module = "xml", .symbol = "xml_writer"},
+    {"xml.parse", &xml_node, &fields_node, 90, .module = "xml", .symbol = "xml_reader"},
+    {"xml.transcribe", &fields_node, &xml_node, 13, .module = "xml", .symbol = "xml_writer"},
+    {"xml.write", &batches_node, &xml_node, 14, .module = "xml", .symbol = "xml_writer"},
     {0},
 };
 
