@@ -130,7 +130,7 @@ SHAPES = {
     "sparse": Shape(sparse, 200_000, "101 columns, 97% empty"),
     "short": Shape(short, 10_000_000, "a small number and a letter"),
     "wide": Shape(wide, 3_000, "5,000 columns of numbers"),
-    "nested": Shape(nested, 300_000, "structs and lists, 10 deep"),
+    "nested": Shape(nested, 100_000, "structs and lists, 10 deep"),
     "quoted": Shape(stock, 1_500_000, "every field quoted", ("csv",), {"quote_style": "always"}),
     "crlf": Shape(stock, 1_500_000, "lines end in CRLF", ("csv",), {"line_terminator": "\r\n"}),
     "tiny": Shape(stock, 200_000, "10,000 files", ("csv", "jsonl", "parquet"), is_split=True),
