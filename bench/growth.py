@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from places import EVERY_FORMAT, Places, Servers, into
 from shapes import SHAPES
-from timing import INTO, median_seconds, peak_mib, print_head, print_row, scratch_folder
+from timing import INTO, peak_mib, print_head, print_row, scratch_folder, seconds_of
 
 ROWS = 500_000
 ROWS_OF_A_SHEET = 100_000  # ten times more would not fit one
 OTHER_END = "arrows"
+LAPS = 5
+ENOUGH_SECONDS = 3
 
 
 class Use(NamedTuple):
@@ -21,9 +23,14 @@ class Use(NamedTuple):
 
 def use_of(places: Places, start: str, end: str) -> Use:
     words = places.source(start), places.uri("target", end)
-    seconds = median_seconds(partial(into, *words), partial(places.clear, end))
     places.clear(end)
-    return Use(seconds, peak_mib(INTO, *words, "--quiet"))
+    peak = peak_mib(INTO, *words, "--quiet")
+    # The fastest lap counts, since a virtual machine's first use of a page can cost ten times more.
+    laps: list[float] = []
+    while len(laps) < LAPS and sum(laps) < ENOUGH_SECONDS:
+        places.clear(end)
+        laps.append(seconds_of(partial(into, *words)))
+    return Use(min(laps), peak)
 
 
 def uses_of(kind: str, row_count: int, servers: Servers) -> list[Use]:
