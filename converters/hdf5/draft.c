@@ -81,12 +81,11 @@ static status choose(const draft *self, const field *type, needs wanted, storage
                  "pandas' tables have no nulls among integers or booleans, so pandas sees %s",
                  out->nulls == NULLS_NAN ? "such columns as float64"
                                          : "such a column as text if it passes 2^53");
-    if (wanted.past_nanoseconds)
+    if (type_is_temporal(type->type) && wanted.past_nanoseconds)
         job_note(self->file->job,
                  "the column '%s' has times that nanoseconds cannot count, which pandas reads "
                  "rightly only from version 3 on",
                  excerpt_of(type->name, strlen(type->name)).text);
-
     return STATUS_OK;
 }
 

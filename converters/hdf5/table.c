@@ -121,7 +121,6 @@ static status apply_type(slot *stored, field *type, const char *text, error *err
     if (type_is_temporal(told.type) && type_is_temporal(type->type) &&
         nanoseconds_in(&told) > nanoseconds_in(type))
         stored->scale = nanoseconds_in(&told) / nanoseconds_in(type);
-
     return field_set_type(type, &told, err);
 }
 
